@@ -1,0 +1,1 @@
+"""Each algorithm once, as array functions over an index and its backend."""
