@@ -1,0 +1,1 @@
+"""The GPU backend: CuPy and the kernels in `kernels/`. `probe` needs no CuPy."""

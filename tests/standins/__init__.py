@@ -1,0 +1,1 @@
+"""Strict stand-ins for the GPU libraries, so that GPU code can be tested without a GPU."""

@@ -1,0 +1,72 @@
+"""The pretend device: its memory, and a count of what would be slow on a real one."""
+
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+
+@dataclass
+class Usage:
+    capacity: int = 2**31  # bytes; a larger array raises OutOfMemoryError
+    launches: int = 0
+    syncs: int = 0
+    largest_download: int = 0  # values
+
+
+usage = Usage()
+
+
+class OutOfMemoryError(MemoryError):
+    pass
+
+
+class CUDARuntimeError(RuntimeError):
+    pass
+
+
+class Device:
+    id = 0
+
+    def __init__(self, device=None):
+        if device not in (None, 0):
+            raise CUDARuntimeError("cudaErrorInvalidDevice: invalid device ordinal")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        return None
+
+    def synchronize(self):
+        usage.syncs += 1
+
+
+class MemoryPool:
+    def free_all_blocks(self):
+        pass
+
+    def free_bytes(self):
+        return 0
+
+    def used_bytes(self):
+        return 0
+
+    def get_limit(self):
+        return 0
+
+
+def get_default_memory_pool():
+    return MemoryPool()
+
+
+cuda = SimpleNamespace(
+    Device=Device,
+    memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
+    runtime=SimpleNamespace(
+        CUDARuntimeError=CUDARuntimeError,
+        deviceSynchronize=Device().synchronize,
+        getDevice=lambda: 0,
+        getDeviceCount=lambda: 1,
+        getDeviceProperties=lambda device: {"name": b"stand-in (no GPU)"},
+        memGetInfo=lambda: (usage.capacity, usage.capacity),
+    ),
+)
