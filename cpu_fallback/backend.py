@@ -1,0 +1,125 @@
+"""The primitives of gpudpc's Backend protocol, on NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import psutil
+from joblib import cpu_count
+
+from cpu_fallback import distances, distinct, forests, scan
+from cpu_fallback.blas import single_threaded_blas
+from cpu_fallback.pool import Item, Pool, Result
+from cpu_fallback.tree import CpuTree
+from cpu_fallback.tree_order import tree_order
+
+if TYPE_CHECKING:
+    from cpu_fallback.links import CpuLinks
+    from cpu_fallback.paths import CpuPaths
+
+_FREE_SHARE = 0.9
+_LARGEST_BATCH = 32 << 20  # bytes; a larger one only falls out of cache and delays Ctrl-C
+
+
+class CpuBackend:
+    """Runs on `n_jobs` threads: all for None, and all but one for -2, as in scikit-learn."""
+
+    name = "cpu"
+    xp: Any = np
+
+    def __init__(
+        self, n_jobs: int | None = None, advance: Callable[[float], None] = lambda _: None
+    ) -> None:
+        if n_jobs is None or n_jobs < 0:
+            n_jobs = max(1, cpu_count() + 1 + (n_jobs or -1))
+        self.pool = Pool(n_jobs, advance)
+        self.memory = int(psutil.virtual_memory().available * _FREE_SHARE)
+
+    @cached_property
+    def paths(self) -> CpuPaths:
+        from cpu_fallback.paths import CpuPaths
+
+        return CpuPaths(self)
+
+    @cached_property
+    def links(self) -> CpuLinks:
+        from cpu_fallback.links import CpuLinks
+
+        return CpuLinks(self)
+
+    def asarray(self, array: Any, dtype: Any = None) -> np.ndarray:
+        return np.asarray(self.to_host(array), dtype, order="C")
+
+    def to_host(self, array: Any) -> np.ndarray:
+        return array.get() if hasattr(array, "__cuda_array_interface__") else np.asarray(array)
+
+    def batch_size(self, item_bytes: int) -> int:
+        share = min(self.memory // self.pool.n_threads, _LARGEST_BATCH)
+        return max(1, share // max(1, item_bytes))
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        with single_threaded_blas():
+            return self.pool.map(function, items)
+
+    def take_rows(self, rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
+        taken = np.empty((len(picks), rows.shape[1]), rows.dtype)
+
+        def take(start: int, stop: int) -> None:
+            if rows.flags.c_contiguous:  # else `take` would first copy all the rows
+                rows.take(picks[start:stop], axis=0, out=taken[start:stop], mode="wrap")
+            else:
+                taken[start:stop] = rows[picks[start:stop]]
+
+        self.pool.run(take, len(picks), (1 << 17) // (rows.shape[1] + 4) + 1)
+        return taken
+
+    def distinct_rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return distinct.distinct_rows(rows)
+
+    def segment_sum(self, values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+        sums = np.zeros(n_groups)
+        np.add.at(sums, groups, values)
+        return sums
+
+    def segment_min(self, values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+        largest = np.inf if values.dtype.kind == "f" else np.iinfo(values.dtype).max
+        least = np.full(n_groups, largest, values.dtype)
+        np.minimum.at(least, groups, values)
+        return least
+
+    def roots(self, parents: np.ndarray) -> np.ndarray:
+        roots = parents.astype(np.int32)
+        forests.follow(roots)
+        return roots
+
+    def components(self, n_points: int, heads: np.ndarray, tails: np.ndarray) -> np.ndarray:
+        parents = np.arange(n_points, dtype=np.int32)
+        forests.join(parents, heads, tails)
+        forests.follow(parents)
+        return parents
+
+    def mutual_mask(self, neighbors: np.ndarray) -> np.ndarray:
+        mutual = np.empty(neighbors.shape, np.bool_)
+        grain = (1 << 20) // (neighbors.shape[1] + 1) ** 2 + 1
+        self.pool.run(forests.mark_mutual, len(neighbors), grain, neighbors, mutual)
+        return mutual
+
+    def distance_tile(self, queries: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return distances.distance_tile(self.pool, queries, points)
+
+    def pair_distances(
+        self, points: np.ndarray, first: np.ndarray, second: np.ndarray
+    ) -> np.ndarray:
+        return distances.pair_distances(self.pool, points, first, second)
+
+    def tree_order(self, points: np.ndarray) -> np.ndarray:
+        return tree_order(self.pool, points)
+
+    def tree(self, points: np.ndarray) -> CpuTree:
+        return CpuTree(self.pool, points)
+
+    def scan(self, search: Any, rows: np.ndarray, block: np.ndarray, start: int) -> None:
+        scan.scan(search, rows, block, start)

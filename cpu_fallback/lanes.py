@@ -1,0 +1,161 @@
+"""Vector steps for compiled code, which Numba's loop vectoriser does not find by itself.
+
+Each works on 16 values side by side and has no branch. LLVM lowers them to whatever the processor
+offers. The lanes are different points, so each distance still adds its columns in order. Arrays
+are contiguous, and an offset counts elements from an array's start, whatever its shape.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+LANES = 16
+LIST_STEP = 4  # a sorted list's length is a multiple of this
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+class _Vectors:
+    """Loads and stores of vectors, for one intrinsic's body."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.builder = builder
+        self.arguments = [
+            context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Array)
+            else context.cast(builder, value, kind, types.int64)
+            if isinstance(kind, types.Integer)
+            else value
+            for kind, value in zip(signature.args, values, strict=True)
+        ]
+
+    def _address(self, data: Any, offset: Any, width: int) -> Any:
+        kind = ir.VectorType(data.type.pointee, width)
+        return self.builder.bitcast(self.builder.gep(data, [offset]), kind.as_pointer())
+
+    def load(self, data: Any, offset: Any, width: int = LANES) -> Any:
+        return self.builder.load(self._address(data, offset, width), align=4)
+
+    def store(self, vector: Any, data: Any, offset: Any) -> None:
+        self.builder.store(vector, self._address(data, offset, vector.type.count), align=4)
+
+    def repeat(self, value: Any, width: int = LANES) -> Any:
+        blank = ir.Constant(ir.VectorType(value.type, width), None)
+        first = self.builder.insert_element(blank, value, _I32(0))
+        return self.builder.shuffle_vector(first, blank, ir.VectorType(_I32, width)([0] * width))
+
+    def bits(self, flags: Any) -> Any:
+        return self.builder.zext(self.builder.bitcast(flags, ir.IntType(LANES)), _I64)
+
+    def larger(self, first: Any, second: Any) -> Any:
+        """Return the larger in each lane, or `second` where either is NaN."""
+        return self.builder.select(self.builder.fcmp_ordered(">", first, second), first, second)
+
+    def sum_squares(self, gap: Callable[[Any, Any], Any], rows_per_column: int) -> Any:
+        """Sum `gap(offset, coordinate)` squared over columns; store it, and mask it by bound."""
+        builder = self.builder
+        _, group, query, n_columns, bound, out, out_offset = self.arguments
+        step = _I64(LANES * rows_per_column)
+        start = builder.mul(builder.mul(group, n_columns), step)
+        total = cgutils.alloca_once_value(builder, self.repeat(ir.DoubleType()(0.0)))
+        with cgutils.for_range(builder, n_columns) as column:
+            coordinate = self.repeat(builder.load(builder.gep(query, [column.index])))
+            apart = gap(builder.add(start, builder.mul(column.index, step)), coordinate)
+            builder.store(builder.fadd(builder.load(total), builder.fmul(apart, apart)), total)
+        self.store(builder.load(total), out, out_offset)
+        return self.bits(builder.fcmp_ordered("<=", builder.load(total), self.repeat(bound)))
+
+
+@intrinsic
+def leaf_distances(
+    _: Any, leaves: Any, leaf: Any, query: Any, n_columns: Any, bound: Any, out: Any, offset: Any
+) -> Any:
+    """Write the squared distances to `leaves[leaf]` (d, 16); return a bit for each <= bound."""
+
+    def body(*context: Any) -> Any:
+        vectors = _Vectors(*context)
+        data = vectors.arguments[0]
+        return vectors.sum_squares(lambda at, x: vectors.builder.fsub(vectors.load(data, at), x), 1)
+
+    return types.int64(leaves, leaf, query, n_columns, types.float64, out, offset), body
+
+
+@intrinsic
+def box_distances(
+    _: Any, boxes: Any, node: Any, query: Any, n_columns: Any, bound: Any, out: Any, offset: Any
+) -> Any:
+    """Do as `leaf_distances` for `boxes[node]` (d, 2, 16). A box that ends at NaN gets no bit."""
+
+    def body(*context: Any) -> Any:
+        vectors = _Vectors(*context)
+        builder, data = vectors.builder, vectors.arguments[0]
+
+        def gap(at: Any, x: Any) -> Any:
+            below = builder.fsub(vectors.load(data, at), x)
+            above = builder.fsub(x, vectors.load(data, builder.add(at, _I64(LANES))))
+            return vectors.larger(vectors.larger(below, ir.Constant(x.type, None)), above)
+
+        return vectors.sum_squares(gap, 2)
+
+    return types.int64(boxes, node, query, n_columns, types.float64, out, offset), body
+
+
+@intrinsic
+def not_below(_: Any, values: Any, offset: Any, less: Any, less_offset: Any, floor: Any) -> Any:
+    """Return a bit for each float32 `values - less` that is at least `floor`, or is NaN."""
+
+    def body(*context: Any) -> Any:
+        vectors = _Vectors(*context)
+        first, first_at, second, second_at, least = vectors.arguments
+        rest = vectors.builder.fsub(vectors.load(first, first_at), vectors.load(second, second_at))
+        return vectors.bits(vectors.builder.fcmp_unordered(">=", rest, vectors.repeat(least)))
+
+    return types.int64(values, offset, less, less_offset, types.float32), body
+
+
+@intrinsic
+def insert_sorted(_: Any, values: Any, tags: Any, n_steps: Any, value: Any, tag: Any) -> Any:
+    """Put (value, tag) in its place in an ascending list of such pairs, and drop the last."""
+
+    def body(*context: Any) -> Any:
+        vectors = _Vectors(*context)
+        builder = vectors.builder
+        value_list, tag_list, steps, *pair = vectors.arguments
+        new = [vectors.repeat(part, LIST_STEP) for part in pair]
+        shift = ir.VectorType(_I32, LIST_STEP)(list(range(LIST_STEP - 1, 2 * LIST_STEP - 1)))
+        carried = [cgutils.alloca_once_value(builder, part) for part in new]
+        with cgutils.for_range(builder, steps) as step:
+            at = builder.mul(step.index, _I64(LIST_STEP))
+            old = [vectors.load(data, at, LIST_STEP) for data in (value_list, tag_list)]
+
+            def precedes(first: Any, second: Any) -> Any:
+                tied = builder.and_(
+                    builder.fcmp_ordered("==", first[0], second[0]),
+                    builder.icmp_signed("<", first[1], second[1]),
+                )
+                return builder.or_(builder.fcmp_ordered("<", first[0], second[0]), tied)
+
+            # A slot that the new pair precedes takes the later of it and the slot before.
+            moves = precedes(new, old)
+            for data, was, now, carry in zip((value_list, tag_list), old, new, carried, strict=True):
+                later = builder.select(moves, was, now)
+                shifted = builder.shuffle_vector(builder.load(carry), later, shift)
+                builder.store(later, carry)
+                vectors.store(builder.select(moves, shifted, was), data, at)
+        return context[0].get_dummy_value()
+
+    return types.void(values, tags, n_steps, types.float64, types.int64), body
+
+
+@intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """Return the place of the lowest set bit."""
+
+    def body(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), body
