@@ -1,4 +1,4 @@
-"""The CPU backend of gpudpc: SciPy and Numba. It imports nothing from gpudpc, whose GPU it checks."""
+"""The CPU backend of gpudpc: SciPy and Numba. It checks the GPU, so it imports no gpudpc code."""
 
 from cpu_fallback.backend import CpuBackend
 

@@ -141,7 +141,9 @@ def insert_sorted(_: Any, values: Any, tags: Any, n_steps: Any, value: Any, tag:
 
             # A slot that the new pair precedes takes the later of it and the slot before.
             moves = precedes(new, old)
-            for data, was, now, carry in zip((value_list, tag_list), old, new, carried, strict=True):
+            for data, was, now, carry in zip(
+                (value_list, tag_list), old, new, carried, strict=True
+            ):
                 later = builder.select(moves, was, now)
                 shifted = builder.shuffle_vector(builder.load(carry), later, shift)
                 builder.store(later, carry)

@@ -40,7 +40,10 @@ def _split_runs(
             half = width >> 1
             for start in range(run * top, min(run * top + top, n), width):
                 stop = min(start + width, n)
-                key, spare = sides[source, _widest(sides, source, start, stop)], sides[1 - source, 0]
+                key, spare = (
+                    sides[source, _widest(sides, source, start, stop)],
+                    sides[1 - source, 0],
+                )
                 _find_targets(key, spare, targets, start, min(start + half, stop), stop)
                 for row in range(n_rows):
                     old, new = sides[source, row], sides[1 - source, row]
@@ -95,7 +98,10 @@ def _select(values: np.ndarray, start: int, place: int, stop: int) -> tuple[floa
         draw = np.uint32(draw * 1664525 + 1013904223)
         span = stop - start
         a = values[start + (np.int64(draw) * span >> 32)]
-        b, c = values[start + (span >> 1)], values[start + (np.int64(~draw & 0xFFFFFFFF) * span >> 32)]
+        b, c = (
+            values[start + (span >> 1)],
+            values[start + (np.int64(~draw & 0xFFFFFFFF) * span >> 32)],
+        )
         pivot = max(min(a, b), min(max(a, b), c))
         less = more = 0
         for i in range(np.uint64(start), np.uint64(stop)):

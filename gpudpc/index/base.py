@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,16 +45,17 @@ class Index(ABC):
         self.size = len(ids)
         self.dimension = dimension  # columns; None for precomputed distances
 
-    def knn(self, k: int) -> Neighbors:
+    def knn(self, k: int, queries: Array | None = None) -> Neighbors:
         """Find each point's k nearest other points, for 0 <= k < size; ties go to the lower id.
 
-        Only this search can be approximate. Only a precomputed sparse graph can have too few:
-        a row then ends in entries with its own position and an infinite distance.
+        Of a method's searches only this one can be approximate, and not for chosen `queries`. Only
+        a precomputed sparse graph can have too few neighbours: a row then ends in entries with its
+        own position and an infinite distance.
         """
-        xp = self.backend.xp
+        xp, own = self.backend.xp, self._own(queries)
         if k == 0:
-            return Neighbors(xp.empty((self.size, 0)), xp.empty((self.size, 0), np.int32))
-        return self._knn(k)
+            return Neighbors(xp.empty((len(own), 0)), xp.empty((len(own), 0), np.int32))
+        return self._knn(own, k, self._effort(k) if queries is None else 0)
 
     def nearest(
         self,
@@ -96,26 +97,39 @@ class Index(ABC):
         weights: Array,
         profile: Profile = "cutoff",
         queries: Array | None = None,
+        reach: float | None = None,
     ) -> Array:
-        """Sum weight times profile over the other points at d < radius (4 radii for "gaussian").
+        """Sum weight times profile over the other points at d < reach.
 
-        There is one float64 sum for each position in `queries`, by default for all.
+        The reach is by default the radius, or 4 radii for "gaussian". There is one float64 sum for
+        each position in `queries`, by default for all.
         """
-        backend = self.backend
-        own = self.positions() if queries is None else backend.asarray(queries, np.int32)
-        reach = radius * GAUSSIAN_REACH if profile == "gaussian" else radius
-        return self._radius_sum(own, backend.asarray(weights, np.float64), reach, profile, radius)
+        if reach is None:
+            reach = radius * GAUSSIAN_REACH if profile == "gaussian" else radius
+        weights = self.backend.asarray(weights, np.float64)
+        return self._radius_sum(self._own(queries), weights, reach, profile, radius)
 
     def positions(self) -> Array:
         """Return every position, in order."""
         return self.backend.xp.arange(self.size, dtype=np.int32)
 
+    def _own(self, queries: Array | None) -> Array:
+        return self.positions() if queries is None else self.backend.asarray(queries, np.int32)
+
     def _unfiltered(self) -> Filter:
         nothing = self.backend.xp.empty(0, np.int32)
         return Filter(self.ids, nothing, nothing, nothing)
 
-    def _knn(self, k: int) -> Neighbors:
-        return self._search(self.positions(), k, math.inf, self._unfiltered())
+    def _effort(self, k: int) -> int:
+        """Say how far an approximate search for k neighbours must look; 0 means exact."""
+        return 0
+
+    def _knn(self, own: Array, k: int, effort: int) -> Neighbors:
+        return self._search(own, k, math.inf, self._unfiltered())
+
+    @abstractmethod
+    def layout(self) -> dict[str, Any]:
+        """Return the arrays and numbers from which `restore_index` makes this index again."""
 
     @abstractmethod
     def within(self, queries: Array, radius: float) -> Iterator[tuple[Array, Array, Array]]:
@@ -135,7 +149,7 @@ class Index(ABC):
 
     @abstractmethod
     def query(self, rows: Array, k: int) -> Neighbors:
-        """Find the k <= size nearest points to new rows, exactly; ties go to the lower id."""
+        """Find the k <= size nearest points to new rows, as exactly as `knn` does."""
 
     @abstractmethod
     def _search(self, own: Array, k: int, radius: float, allowed: Filter) -> Neighbors:

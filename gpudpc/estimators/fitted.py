@@ -1,0 +1,69 @@
+"""The state of a fitted model, and its flat form for pickles and model files."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpudpc.backend import Backend
+from gpudpc.index import Index
+from gpudpc.index.build import restore_index
+from gpudpc.methods.clustering import Clustering
+from gpudpc.rows import on_device, to_numpy
+from gpudpc.scaling import Scaler
+from gpudpc.training import Training, pick_store
+
+_WORKING_BYTES = 256  # for each point, beside its coordinates, when a model is used again
+
+# Named groups of named values, each a NumPy array or something that JSON can hold.
+Sections = dict[str, dict[str, Any]]
+
+
+class Fitted(NamedTuple):
+    """Everything that `predict` and `recut` need, as arrays of one backend."""
+
+    index: Index
+    training: Training
+    scaler: Scaler
+    analysis: Any
+    clustering: Clustering
+
+
+def flatten(fitted: Fitted) -> Sections:
+    """Return the state on the host."""
+    sections = {name: part._asdict() for name, part in fitted._asdict().items() if name != "index"}
+    sections["index"] = fitted.index.layout()
+    return {
+        name: {key: _on_host(value) for key, value in section.items()}
+        for name, section in sections.items()
+    }
+
+
+def restore(backend: Backend, sections: Sections, analysis_type: type) -> Fitted:
+    """Put flat state on a backend."""
+
+    def moved(name: str) -> dict[str, Any]:
+        return {
+            key: backend.asarray(value) if isinstance(value, np.ndarray) else value
+            for key, value in sections[name].items()
+            if key != "originals"  # only ever read a few rows at a time
+        }
+
+    store, points = backend, sections["index"].get("points")
+    if points is not None:
+        n, d = points.shape
+        store = pick_store(backend, n, d, points[0].nbytes, n * _WORKING_BYTES)
+    return Fitted(
+        restore_index(backend, store, sections["index"]),
+        Training(originals=sections["training"]["originals"], **moved("training")),
+        Scaler(**sections["scaler"]),
+        analysis_type(**moved("analysis")),
+        Clustering(**moved("clustering")),
+    )
+
+
+def _on_host(value: Any) -> Any:
+    if isinstance(value, np.ndarray) or on_device(value):
+        return to_numpy(value)
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,72 @@
+"""What the indexes over coordinates share."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from gpudpc.backend import Array, Backend, Search
+from gpudpc.index.base import Filter, Index, Neighbors
+
+
+def squared_bound(radius: float) -> float:
+    """Return the least float whose root is not below `radius`: d < radius iff d² is below it."""
+    bound = radius * radius
+    if math.isfinite(bound):
+        while math.sqrt(bound) < radius:
+            bound = math.nextafter(bound, math.inf)
+        while bound > 0 and math.sqrt(math.nextafter(bound, 0)) >= radius:
+            bound = math.nextafter(bound, 0)
+    return bound
+
+
+class CoordinateIndex(Index):
+    """Points (n, d) in the order of their positions.
+
+    They are arrays of `store`. That is the backend itself, unless the points are too large for the
+    device and stay on the host, from where each block is uploaded when it is needed.
+    """
+
+    def __init__(
+        self, backend: Backend, points: Array, ids: Array, store: Backend | None = None
+    ) -> None:
+        super().__init__(backend, ids, points.shape[1])
+        self.points = points
+        self.store = store or backend
+
+    def layout(self) -> dict[str, Any]:
+        return {"points": self.points, "ids": self.ids}
+
+    def take(self, positions: Array) -> Array:
+        """Return the coordinates of some points."""
+        if self.store is not self.backend:
+            positions = self.backend.to_host(positions)
+        return self.backend.asarray(self.store.take_rows(self.points, positions))
+
+    def distances(self, rows: Array, columns: Array) -> Array:
+        tile = self.backend.distance_tile(self.take(rows), self.take(columns))
+        return self.backend.xp.sqrt(tile, out=tile)
+
+    def pair_distances(self, first: Array, second: Array) -> Array:
+        store = self.store
+        ends = (store.asarray(end, np.int32) for end in (first, second))
+        return self.backend.xp.sqrt(self.backend.asarray(store.pair_distances(self.points, *ends)))
+
+    def _new_search(
+        self, queries: Array, own: Array | None, k: int, radius: float, allowed: Filter
+    ) -> Search:
+        xp, m = self.backend.xp, len(queries)
+        return Search(
+            queries,
+            xp.full(m, -1, np.int32) if own is None else own,
+            *allowed,
+            xp.full((m, k), squared_bound(radius), np.float64),
+            xp.full((m, k), -1, np.int32),
+        )
+
+    def _finish(self, search: Search, radius: float = math.inf) -> Neighbors:
+        xp = self.backend.xp
+        distances = xp.sqrt(search.squared, out=search.squared)
+        if radius < math.inf:
+            distances = xp.where(search.positions < 0, math.inf, distances)
+        return Neighbors(distances, search.positions)
