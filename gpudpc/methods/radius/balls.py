@@ -1,0 +1,137 @@
+"""The points within DCM-DPC's radius of each point: all of them, or those in a short list."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from gpudpc.backend import Array
+from gpudpc.index import Index
+from gpudpc.methods.radius.lists import by_batch
+from gpudpc.methods.radius.pairs import few_columns
+
+Offers: TypeAlias = Iterator[tuple[Array, Array]]  # positions, and a label that each sees
+
+_SEED_NEIGHBORS = 8
+_PAIR_BYTES = 128
+_SEARCHES_PER_LISTING = 16  # listing one point's ball costs about this many nearest searches
+_REFRESHES_PER_SEARCH = 16  # one nearest search costs as much as reading this many labels
+
+
+class Balls:
+    """Exact balls, through the index. No pair is stored."""
+
+    def __init__(self, index: Index, radius: float) -> None:
+        self.index, self.radius = index, radius
+
+    def weigh(self, weights: Array) -> Array:
+        """Sum the weight of the other points in each ball."""
+        return self.index.radius_sum(self.radius, weights)
+
+    def members(self, queries: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """List the other points in the balls of `queries`, as `Index.within` does."""
+        return self.index.within(queries, self.radius)
+
+    def join(self, is_core: Array) -> Array:
+        """Return the lowest position in each component of cores. Other points stay alone."""
+        index, backend, xp = self.index, self.index.backend, self.index.backend.xp
+        active = xp.flatnonzero(is_core).astype(np.int32)
+        groups = backend.components(index.size, *self._seed_links(is_core, active))
+        # Groups only merge, so a core that sees no other group never will.
+        while len(active):
+            own, keys = groups[active], xp.where(is_core, groups, np.int32(-1))
+            found = index.nearest(active, keys, own, own, radius=self.radius).positions
+            linked = xp.flatnonzero(found >= 0)
+            groups = backend.components(index.size, own[linked], groups[found[linked]])[groups]
+            active = active[linked]
+        return groups
+
+    def _seed_links(self, is_core: Array, cores: Array) -> tuple[Array, Array]:
+        """Find links between cores that cost little and leave few groups."""
+        index = self.index
+        if few_columns(index):  # points that follow each other in a tree are mostly close
+            near = index.pair_distances(cores[:-1], cores[1:]) < self.radius
+            return cores[:-1][near], cores[1:][near]
+        distances, positions = index.knn(min(_SEED_NEIGHBORS, index.size - 1), cores)
+        rows, slots = index.backend.xp.nonzero((distances < self.radius) & is_core[positions])
+        return cores[rows], positions[rows, slots]
+
+    def offers(self, labels: Array, newest: Array, n_waiting: int) -> Offers:
+        """Yield each unlabelled point that sees a label, with two labels if it sees several.
+
+        Only `newest` can have labelled neighbours. Asking from the cheaper side keeps the work
+        linear even where labels creep along for thousands of rounds.
+        """
+        index, xp = self.index, self.index.backend.xp
+        searches = n_waiting + index.size // _REFRESHES_PER_SEARCH
+        if len(newest) * _SEARCHES_PER_LISTING < searches:
+            for places, found, _ in self.members(newest):
+                waits = xp.flatnonzero(labels[found] < 0)
+                yield found[waits], labels[newest[places[waits]]]
+            return
+        queries = xp.flatnonzero(labels < 0)
+        found = index.nearest(queries, labels, radius=self.radius).positions
+        queries, first = queries[found >= 0], labels[found[found >= 0]]
+        yield queries, first
+        found = index.nearest(queries, labels, first, first, radius=self.radius).positions
+        yield queries[found >= 0], labels[found[found >= 0]]
+
+
+class ListedBalls:
+    """Balls that hold only a point's nearest few. Two cores join if either lists the other."""
+
+    def __init__(self, index: Index, radius: float, n_listed: int) -> None:
+        self.backend, xp = index.backend, index.backend.xp
+        self.distances, self.positions = index.knn(n_listed)
+        self.inside = self.distances < radius
+        self._offsets, self._listeners = xp.empty(0, np.int64), xp.empty(0, np.int32)
+
+    def weigh(self, weights: Array) -> Array:
+        """Sum the weight of the other points in each ball."""
+        sums = self.backend.xp.empty(len(weights))
+
+        def add(rows: slice) -> None:
+            sums[rows] = (weights[self.positions[rows]] * self.inside[rows]).sum(axis=1)
+
+        by_batch(self.backend, self.positions, add)
+        return sums
+
+    def members(self, queries: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """List the other points in the balls of `queries`, as `Index.within` does."""
+        step = self.backend.batch_size(_PAIR_BYTES * self.positions.shape[1])
+        for start in range(0, len(queries), step):
+            places, slots = self.backend.xp.nonzero(self.inside[queries[start : start + step]])
+            rows = queries[start + places]
+            yield start + places, self.positions[rows, slots], self.distances[rows, slots]
+
+    def join(self, is_core: Array) -> Array:
+        """Return the lowest position in each component of cores. Other points stay alone."""
+        xp, n = self.backend.xp, len(is_core)
+        linked = self.inside & is_core[:, None] & is_core[self.positions]
+        heads = xp.broadcast_to(xp.arange(n, dtype=np.int32)[:, None], linked.shape)[linked]
+        return self.backend.components(n, heads, self.positions[linked])
+
+    def offers(self, labels: Array, newest: Array, n_waiting: int) -> Offers:
+        """Yield each unlabelled point that lists one of `newest`, with that one's label."""
+        xp = self.backend.xp
+        if not len(self._offsets):
+            self._invert(labels < 0)
+        starts, counts = self._offsets[newest], self._offsets[newest + 1] - self._offsets[newest]
+        ends = xp.cumsum(counts)
+        step, total = self.backend.batch_size(_PAIR_BYTES), int(ends[-1])
+        for first in range(0, total, step):
+            pairs = xp.arange(first, min(first + step, total))
+            owners = xp.searchsorted(ends, pairs, side="right")
+            found = self._listeners[starts[owners] + counts[owners] - (ends[owners] - pairs)]
+            waits = labels[found] < 0
+            yield found[waits], labels[newest[owners[waits]]]
+
+    def _invert(self, waits: Array) -> None:
+        """List, for each point, the waiting points whose balls hold it."""
+        xp, n = self.backend.xp, len(waits)
+        held = self.inside & waits[:, None]
+        keys = xp.flatnonzero(held) // held.shape[1]
+        keys += self.positions[held].astype(np.int64) * n
+        keys.sort()
+        self._offsets = xp.searchsorted(keys, xp.arange(n + 1) * n)
+        self._listeners = (keys % n).astype(np.int32)

@@ -1,0 +1,151 @@
+"""DCM-DPC (Zhao, Wang and Chen): components of dense cores, which then spread by votes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpudpc import progress
+from gpudpc.backend import Array, Backend
+from gpudpc.index import Index
+from gpudpc.methods.clustering import Clustering, rounded
+from gpudpc.methods.radius.balls import Balls, ListedBalls
+from gpudpc.methods.radius.defaults import Window, default_core_window
+from gpudpc.methods.radius.pairs import mean_and_kurtosis
+
+_CORE_SHARE = 0.9  # of the mean density
+
+
+class Analysis(NamedTuple):
+    """The whole result, since the method has no count to vary. Arrays follow the positions."""
+
+    radius: float
+    min_density: float
+    density: Array  # (n,)
+    labels: Array  # (n,) int32
+    peaks: Array  # (k,) int32: each cluster's densest point
+
+    def clustering(self) -> Clustering:
+        """Return it in the form that all methods share."""
+        return Clustering(
+            self.labels.copy(), self.peaks, self.density, radius=self.radius, reach=self.radius
+        )
+
+
+def analyse(
+    index: Index,
+    weights: Array,
+    radius_factor: float | None,
+    min_density: float | None,
+    radius: float | None,
+) -> Analysis:
+    """Cluster the points."""
+    backend, xp = index.backend, index.backend.xp
+    progress.stage("radius")
+    radius, _, n_listed = _window(index, weights, radius_factor, radius)
+
+    progress.stage("density")
+    balls = ListedBalls(index, radius, n_listed) if n_listed else Balls(index, radius)
+    density = balls.weigh(weights) + weights
+    level = rounded(backend, density)
+    if min_density is None:
+        min_density = _CORE_SHARE * float(level.mean())
+    is_core = level > rounded(backend, xp.full(1, float(min_density)))
+
+    progress.stage("cores")
+    groups = balls.join(is_core)
+    is_first = is_core & (groups == index.positions())
+    labels = xp.where(is_core, (xp.cumsum(is_first) - 1).astype(np.int32)[groups], np.int32(-1))
+    cores = xp.flatnonzero(is_core)
+    peaks = cores[
+        _least_by_group(
+            backend, labels[cores], int(is_first.sum()), -level[cores], index.ids[cores]
+        )
+    ]
+
+    progress.stage("votes")
+    _spread(index, balls, weights, labels)
+    return Analysis(radius, float(min_density), density, labels, peaks.astype(np.int32))
+
+
+def _window(
+    index: Index, weights: Array, radius_factor: float | None, radius: float | None
+) -> Window:
+    if radius is not None:
+        return Window(float(radius))
+    if index.size == 1:
+        return Window(1.0)  # any radius gives the same
+    if radius_factor is None:
+        return default_core_window(index)
+    mean, kurtosis = mean_and_kurtosis(index, weights)
+    # The moments' last bits depend on the size of the tiles.
+    exact = index.backend.xp.full(1, radius_factor * mean / kurtosis)
+    return Window(float(rounded(index.backend, exact)[0]) or 1.0)
+
+
+def _spread(index: Index, balls: Balls | ListedBalls, weights: Array, labels: Array) -> None:
+    """Label, in rounds and in place, every point that a chain of balls leads to."""
+    backend, xp = index.backend, index.backend.xp
+    newest = xp.flatnonzero(labels >= 0)
+    n_waiting = index.size - len(newest)
+    chosen = xp.full(index.size, -1, np.int32)
+    is_contested = xp.zeros(index.size, np.bool_)
+    while n_waiting and len(newest):
+        reached = [newest[:0]]
+        for points, offered in balls.offers(labels, newest, n_waiting):
+            points, least, most = _label_ranges(backend, points, offered)
+            before = chosen[points]
+            is_contested[points] |= (least != most) | ((before >= 0) & (before != least))
+            chosen[points] = least
+            reached.append(points[before < 0])
+        newest = xp.sort(xp.concatenate(reached))
+        queries = newest[is_contested[newest]]
+        for places, voters, distances in balls.members(queries):
+            votes = xp.flatnonzero(labels[voters] >= 0)
+            places, winners = _vote(
+                index, weights, labels, places[votes], voters[votes], distances[votes]
+            )
+            chosen[queries[places]] = winners
+        labels[newest] = chosen[newest]
+        n_waiting -= len(newest)
+
+
+def _label_ranges(backend: Backend, points: Array, offered: Array) -> tuple[Array, Array, Array]:
+    """Return the distinct points, and the lowest and the highest label offered to each."""
+    xp = backend.xp
+    keys = xp.sort(points.astype(np.int64) << 32 | offered)
+    points, offered = keys >> 32, (keys & 0xFFFFFFFF).astype(np.int32)
+    breaks = xp.ones(len(keys) + 1, np.bool_)
+    breaks[1:-1] = points[1:] != points[:-1]
+    edges = xp.flatnonzero(breaks)
+    return points[edges[:-1]], offered[edges[:-1]], offered[edges[1:] - 1]
+
+
+def _vote(
+    index: Index, weights: Array, labels: Array, places: Array, voters: Array, distances: Array
+) -> tuple[Array, Array]:
+    """Return the distinct places, and the label with the most weight among each one's voters.
+
+    A tie goes to the nearest voter among the tied labels.
+    """
+    backend, xp = index.backend, index.backend.xp
+    ballots = places.astype(np.int64) * index.size + labels[voters]
+    kinds, kind = xp.unique(ballots, return_inverse=True)
+    totals = backend.segment_sum(weights[voters], kind.astype(np.int32), len(kinds))
+    asked, ask = xp.unique(kinds // index.size, return_inverse=True)
+    keys = -rounded(backend, totals)[kind], distances, index.ids[voters]
+    best = _least_by_group(backend, ask.astype(np.int32)[kind], len(asked), *keys)
+    return asked, labels[voters[best]]
+
+
+def _least_by_group(backend: Backend, groups: Array, n_groups: int, *keys: Array) -> Array:
+    """Return the place of each group's first item, by keys in turn. The last key has no ties."""
+    left = backend.xp.arange(len(groups))
+    for key in keys:
+        values, owners = key[left], groups[left]
+        left = left[values == backend.segment_min(values, owners, n_groups)[owners]]
+    return left[backend.xp.argsort(groups[left])]
+
+
+def bytes_per_point(n_points: int, by_default: bool) -> int:
+    """Bound the memory of `analyse`, less its tiles."""
+    return 1024

@@ -1,0 +1,171 @@
+"""DPC (Rodriguez and Laio, 2014), and its comparative and fuzzy forms, CDPC and FCDPC."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpudpc import progress
+from gpudpc.backend import Array, Backend, Profile
+from gpudpc.index import Index, Neighbors
+from gpudpc.methods.clustering import Clustering, falling_order, inverse, rounded
+from gpudpc.methods.count import count_from_scores
+from gpudpc.methods.radius.defaults import Window, default_window
+from gpudpc.methods.radius.lists import by_batch, listed_denser, listed_sparser, listed_sum
+from gpudpc.methods.radius.pairs import distance_quantile, few_columns
+
+Score: TypeAlias = Literal["delta", "comparative"]
+
+
+class Analysis(NamedTuple):
+    """The decision graph. Arrays follow the index's positions."""
+
+    radius: float
+    density: Array  # (n,)
+    rank: Array  # (n,) int32, 0 for the densest point
+    parents: Array  # (n,) int32: the nearest denser point; the densest is its own
+    delta: Array  # (n,)
+    scores: Array  # (n,)
+    # (n, K) int32: each point's listed neighbours within the radius, padded with itself. None
+    # where the index finds the borders.
+    close: Array | None
+
+
+def analyse(
+    index: Index,
+    weights: Array,
+    profile: Profile,
+    score: Score,
+    quantile: float | None,
+    radius: float | None,
+) -> Analysis:
+    """Find every point's density, parent and score."""
+    backend, xp = index.backend, index.backend.xp
+    progress.stage("radius")
+    window = _window(index, weights, profile, quantile, radius)
+
+    progress.stage("density")
+    lists = index.knn(window.n_listed) if window.n_listed else None
+    if lists is None:
+        density = index.radius_sum(window.radius, weights, profile, reach=window.reach)
+    else:
+        density = listed_sum(backend, lists, weights, profile, window.radius)
+    density += weights if profile == "fuzzy" else xp.maximum(weights - 1.0, 0.0)
+    order = falling_order(backend, density, index.ids)
+    rank = inverse(backend, order)
+
+    progress.stage("nearest denser points")
+    delta, parents = _nearest_denser(index, lists, rank, order[:1])
+    if score == "comparative":
+        if lists is None:
+            xi = index.nearest(index.positions(), rank, 0, rank).distances
+        else:
+            xi = listed_sparser(backend, lists, rank)
+        xi[order[-1:]] = delta[order[-1:]]
+        scores = density * (delta - xi)
+    else:
+        scores = density * delta
+
+    close = None
+    if lists is not None and not few_columns(index):
+        close = xp.where(
+            lists.distances < window.radius, lists.positions, index.positions()[:, None]
+        )
+    return Analysis(window.radius, density, rank, parents, delta, scores, close)
+
+
+def cut(
+    index: Index, analysis: Analysis, n_clusters: int | None, peaks: Array | None, noise: bool
+) -> Clustering:
+    """Label the points from the given peaks, or else from the best scores."""
+    backend, xp = index.backend, index.backend.xp
+    progress.stage("labels")
+    if peaks is None:
+        count = count_from_scores(backend, analysis.scores) if n_clusters is None else n_clusters
+        peaks = _best(backend, analysis, count)
+    labels = _follow(index, analysis, peaks)
+    halo = _halo(index, analysis, labels, len(peaks))
+    if noise:
+        labels = xp.where(halo, np.int32(-1), labels)
+        labels[peaks] = xp.arange(len(peaks), dtype=np.int32)
+    reach = analysis.radius if noise else None
+    return Clustering(labels, peaks, analysis.density, analysis.delta, halo, analysis.radius, reach)
+
+
+def _window(
+    index: Index, weights: Array, profile: Profile, quantile: float | None, radius: float | None
+) -> Window:
+    if radius is not None:
+        return Window(float(radius))
+    if index.size == 1:
+        return Window(1.0)  # any radius gives the same
+    if quantile is None:
+        return default_window(index, profile)
+    radius = distance_quantile(index, weights, quantile)
+    if radius == 0:
+        raise ValueError(
+            f"quantile={quantile!r} gives a radius of 0, because at least that share of all pairs "
+            "of rows are equal. Pass a larger quantile or a radius, or leave both at None."
+        )
+    return Window(radius)
+
+
+def _nearest_denser(index: Index, lists: Neighbors | None, rank: Array, top: Array) -> Neighbors:
+    """Find each point's delta and parent. `top` holds the densest point."""
+    if lists is None:
+        found = index.nearest(index.positions(), rank, rank, index.size, ties=rank)
+    else:
+        found = listed_denser(index.backend, lists, rank)
+        rest = index.backend.xp.flatnonzero(found.positions < 0)
+        found.distances[rest], found.positions[rest] = index.nearest(
+            rest, rank, rank[rest], index.size, ties=rank
+        )
+    everyone = index.positions()
+    found.distances[top] = index.pair_distances(everyone * 0 + top, everyone).max()
+    found.positions[top] = top
+    return found
+
+
+def _best(backend: Backend, analysis: Analysis, count: int) -> Array:
+    """Return the densest point and the `count - 1` best others; ties go to the denser."""
+    xp = backend.xp
+    scores = xp.where(analysis.rank == 0, np.inf, rounded(backend, analysis.scores))
+    least = xp.partition(scores, len(scores) - count)[len(scores) - count]
+    above, tied = xp.flatnonzero(scores > least), xp.flatnonzero(scores == least)
+    tied = tied[xp.argsort(analysis.rank[tied])[: count - len(above)]]
+    return xp.concatenate([above, tied]).astype(np.int32)
+
+
+def _follow(index: Index, analysis: Analysis, peaks: Array) -> Array:
+    """Give each point the label of the first peak among its ancestors."""
+    xp = index.backend.xp
+    labels = xp.full(index.size, -1, np.int32)
+    labels[peaks] = xp.arange(len(peaks), dtype=np.int32)
+    parents = analysis.parents.copy()
+    parents[peaks] = peaks
+    top = analysis.rank.argmin().reshape(1)
+    if int(labels[top][0]) < 0:  # the user's peaks leave out the densest point, which has no parent
+        parents[top] = index.nearest(top, labels).positions
+    return labels[index.backend.roots(parents)]
+
+
+def _halo(index: Index, analysis: Analysis, labels: Array, n_clusters: int) -> Array:
+    """Mark the points that are no denser than the densest point of their cluster's border."""
+    backend, xp = index.backend, index.backend.xp
+    on_border = xp.zeros(index.size, np.bool_)
+    if (close := analysis.close) is not None:
+
+        def mark(rows: slice) -> None:
+            on_border[rows] = (labels[close[rows]] != labels[rows, None]).any(axis=1)
+
+        by_batch(backend, close, mark)
+    elif n_clusters > 1:
+        others = index.nearest(index.positions(), labels, labels, labels, radius=analysis.radius)
+        on_border = others.positions >= 0
+    border = xp.flatnonzero(on_border)
+    density = rounded(backend, analysis.density)
+    return density <= -backend.segment_min(-density[border], labels[border], n_clusters)[labels]
+
+
+def bytes_per_point(n_points: int, by_default: bool) -> int:
+    """Bound the memory of `analyse` and `cut`, less their tiles."""
+    return 1024
