@@ -9,13 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 LANES = 16
 LIST_STEP = 4  # a sorted list's length is a multiple of this
 
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 

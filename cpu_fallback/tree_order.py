@@ -118,4 +118,4 @@ def _select(values: np.ndarray, start: int, place: int, stop: int) -> tuple[floa
             end += np.uint64(value * sign < pivot * sign)
         if sign < 0:
             place -= span - more
-        stop = np.int64(end)
+        stop = int(np.int64(end))

@@ -71,7 +71,7 @@ def check_rows(X: Any, name: str = "X") -> Array:
 
 def _host_array(X: Any, name: str) -> np.ndarray:
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else X.data
+        X = np.ma.filled(X.astype(np.float64), np.nan) if np.ma.is_masked(X) else X.data
     elif hasattr(X, "__dlpack__") and not hasattr(X, "__array__"):
         X = np.from_dlpack(X)
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -135,7 +136,11 @@ class Clusterer(ClusterMixin, BaseEstimator):
                 index, training = index_distances(backend, rows, row_weights, self._bytes_per_point)
                 scaler = Scaler(self.metric, "float64")
             else:
-                options = {"metric": self.metric, "scale": self.scale, "neighbors": self.neighbors}
+                options: dict[str, Any] = {
+                    "metric": self.metric,
+                    "scale": self.scale,
+                    "neighbors": self.neighbors,
+                }
                 offsets = find_offsets(X, rows) if self.metric == "euclidean" else None
                 shifted = less_offsets(X, rows, offsets)
                 index, training, scaler = index_rows(
@@ -198,7 +203,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         if "feature_names_in_" in facts:
             facts["feature_names_in_"] = list(facts["feature_names_in_"])
         method = next(kind for kind in type(self).__mro__ if kind.__module__.startswith("gpudpc."))
-        described = {
+        described: Sections = {
             "model": {"method": method.__name__},
             "parameters": self._parameters_as_fitted() | {"client": None},
             "facts": facts,
@@ -227,7 +232,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         return check_rows(X)
 
     def _column_facts(self, X: Any, rows: Any, names: Sequence[str] | None) -> dict[str, Any]:
-        blank = type(self)()
+        blank = self.__sklearn_clone__()
         validate_data(blank, X if hasattr(X, "columns") else rows, skip_check_array=True)
         facts = blank._facts()
         if names is not None:
@@ -244,7 +249,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     def _publish(self, fitted: Fitted, facts: dict[str, Any], to_device: bool) -> None:
         """Replace all the fitted attributes at once."""
-        index, training, _, _, clustering = fitted
+        index, training, clustering = fitted.index, fitted.training, fitted.clustering
         backend, xp = index.backend, index.backend.xp
         points = training.row_points
         if len(training.weightless):
@@ -266,7 +271,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        vars(self).update(attributes)
+        for name, value in attributes.items():
+            setattr(self, name, value)
         self.labels_: Array = attributes["labels_"]
         self.n_clusters_ = len(clustering.peaks)
         self._state = fitted
@@ -374,12 +380,13 @@ class CountedClusterer(Clusterer):
             if n_clusters not in (None, len(positions)):
                 raise ValueError(f"n_clusters is {n_clusters}, but {len(positions)} peaks came.")
             n_clusters = len(positions)
-        model = type(self)(**self._parameters_as_fitted() | {"n_clusters": n_clusters})
+        model = type(self)(**self._parameters_as_fitted())
+        model.n_clusters = n_clusters
         model._check_parameters()
         model._check_size(index.size)
         with progress.shown(self.verbose):
             clustering = model._cut(index, weights, fitted.analysis, positions)
-        fitted = fitted._replace(clustering=number_by_weight(index, weights, clustering))
+        fitted = replace(fitted, clustering=number_by_weight(index, weights, clustering))
         model._publish(fitted, self._facts(), on_device(self.labels_))
         return model
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,8 @@ _WORKING_BYTES = 256  # for each point, beside its coordinates, when a model is 
 Sections = dict[str, dict[str, Any]]
 
 
-class Fitted(NamedTuple):
+@dataclass(frozen=True)
+class Fitted:
     """Everything that `predict` and `recut` need, as arrays of one backend."""
 
     index: Index
@@ -32,7 +34,7 @@ class Fitted(NamedTuple):
 
 def flatten(fitted: Fitted) -> Sections:
     """Return the state on the host."""
-    sections = {name: part._asdict() for name, part in fitted._asdict().items() if name != "index"}
+    sections = {name: part._asdict() for name, part in vars(fitted).items() if name != "index"}
     sections["index"] = fitted.index.layout()
     return {
         name: {key: _on_host(value) for key, value in section.items()}
