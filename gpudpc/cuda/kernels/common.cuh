@@ -1,6 +1,7 @@
 // The launcher puts this before every kernel file. NVRTC has no standard headers.
 
 #define INF __longlong_as_double(0x7ff0000000000000LL)
+#define NOT_A_NUMBER __longlong_as_double(0x7ff8000000000000LL)
 
 // 64 bits, because an index times a row's length can pass 2^31.
 __device__ inline long long thread_index() {

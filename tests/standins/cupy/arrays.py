@@ -161,7 +161,8 @@ class ndarray:
 
     def astype(self, dtype, order="K", *, copy=True):
         with np.errstate(all="ignore"):
-            return wrap(self._values.astype(dtype, order, copy=copy))
+            values = self._values.astype(dtype, order, copy=copy)
+        return self if values is self._values else wrap(values)
 
     def copy(self, order="C"):
         return wrap(self._values.copy(order))

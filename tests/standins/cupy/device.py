@@ -10,6 +10,7 @@ class Usage:
     launches: int = 0
     syncs: int = 0
     largest_download: int = 0  # values
+    cublas_mode: int = 0
 
 
 usage = Usage()
@@ -60,6 +61,11 @@ def get_default_memory_pool():
 
 cuda = SimpleNamespace(
     Device=Device,
+    cublas=SimpleNamespace(
+        getMathMode=lambda handle: usage.cublas_mode,
+        setMathMode=lambda handle, mode: setattr(usage, "cublas_mode", mode),
+    ),
+    get_cublas_handle=lambda: 1,
     memory=SimpleNamespace(OutOfMemoryError=OutOfMemoryError),
     runtime=SimpleNamespace(
         CUDARuntimeError=CUDARuntimeError,

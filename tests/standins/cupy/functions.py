@@ -80,18 +80,20 @@ def _searchsorted(a, v, side="left", sorter=None):
     return np.searchsorted(a, v, side, sorter)
 
 
-def _partition(a, kth, axis=-1):
-    if np.ndim(kth):
-        raise HazardError("CuPy partitions once for each kth: sort instead")
-    return np.partition(a, kth, axis)
+def _dot(a, b, out=None):
+    if np.result_type(a, b) != np.float16:
+        return np.dot(a, b, out)
+    if not usage.cublas_mode & 16:
+        raise HazardError("By default cuBLAS may add up parts of a product in half precision")
+    return np.positive(a.astype(np.float32) @ b.astype(np.float32), out, dtype=np.float16)
 
 
 _SPECIAL = {
     "argsort": _sorting(np.argsort),
     "bincount": _bincount,
+    "dot": _dot,
     "empty": lambda *args, **kwargs: _poisoned(np.empty(*args, **kwargs)),
     "empty_like": lambda *args, **kwargs: _poisoned(np.empty_like(*args, **kwargs)),
-    "partition": _partition,
     "searchsorted": _searchsorted,
     "sort": _sorting(np.sort),
 }

@@ -12,7 +12,7 @@ NAMES = """
     multiply negative nextafter not_equal power reciprocal remainder right_shift rint sign signbit
     sin sqrt square subtract tan tanh true_divide trunc
 """
-_AT_DTYPES = {"add": "iILfd", "maximum": "iILfd", "minimum": "iILfd"}
+_AT_DTYPES = {"add": "ilILfd", "maximum": "ilILfd", "minimum": "ilILfd"}
 
 
 def refuse_rounded_sums(what, values):
