@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import numba
 
+_njit: Any = numba.njit  # its type stubs lack some of its options
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -12,9 +13,9 @@ def jit(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk where there is room for it."""
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return numba.njit(cache=True, **options)(function)
+        return _njit(cache=True, **options)(function)
     except RuntimeError:  # no cache folder is writable
-        return numba.njit(**options)(function)
+        return _njit(**options)(function)
 
 
 def helper(function: Function) -> Function:
@@ -22,7 +23,7 @@ def helper(function: Function) -> Function:
 
     It is inlined by LLVM and counts no references, so passing it arrays costs nothing.
     """
-    return numba.njit(
+    return _njit(
         error_model="numpy",
         forceinline=True,
         no_cpython_wrapper=True,

@@ -131,19 +131,16 @@ def insert_sorted(_: Any, values: Any, tags: Any, n_steps: Any, value: Any, tag:
         with cgutils.for_range(builder, steps) as step:
             at = builder.mul(step.index, _I64(LIST_STEP))
             old = [vectors.load(data, at, LIST_STEP) for data in (value_list, tag_list)]
-
-            def precedes(first: Any, second: Any) -> Any:
-                tied = builder.and_(
-                    builder.fcmp_ordered("==", first[0], second[0]),
-                    builder.icmp_signed("<", first[1], second[1]),
-                )
-                return builder.or_(builder.fcmp_ordered("<", first[0], second[0]), tied)
-
+            tied = builder.and_(
+                builder.fcmp_ordered("==", new[0], old[0]), builder.icmp_signed("<", new[1], old[1])
+            )
+            moves = builder.or_(builder.fcmp_ordered("<", new[0], old[0]), tied)
+            # If LLVM saw that a slot is stored where it was loaded, it would use a masked store,
+            # which is very slow on AMD. An empty instruction hides that from it.
+            at = builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [at], side_effect=False)
             # A slot that the new pair precedes takes the later of it and the slot before.
-            moves = precedes(new, old)
-            for data, was, now, carry in zip(
-                (value_list, tag_list), old, new, carried, strict=True
-            ):
+            lists = (value_list, tag_list)
+            for data, was, now, carry in zip(lists, old, new, carried, strict=True):
                 later = builder.select(moves, was, now)
                 shifted = builder.shuffle_vector(builder.load(carry), later, shift)
                 builder.store(later, carry)

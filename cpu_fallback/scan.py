@@ -15,8 +15,8 @@ from cpu_fallback.jit import helper, jit
 from cpu_fallback.lanes import LANES, LIST_STEP, insert_sorted, lowest_bit, not_below
 from cpu_fallback.tree_search import suits
 
-_UNDERFLOW = 1e-30  # more than float32 can lose to subnormal values, on a block scaled to 1
-_OVERFLOW = 1e60  # a query with a larger squared norm may overflow its products
+_UNDERFLOW = 1e-30  # more than float32 can lose to subnormal values, on a block scaled to about 1
+_OVERFLOW = 1e34  # a row with a larger squared norm may overflow its products
 _CACHED_PRODUCTS = 1 << 18
 
 
@@ -25,8 +25,7 @@ def scan(search: Any, rows: np.ndarray, block: np.ndarray, start: int) -> None:
     size, d = block.shape
     width = -(-size // LANES) * LANES
     centre = block[size // 2].astype(np.float64)
-    extent = max((block.max(axis=0) - centre).max(), (centre - block.min(axis=0)).max())
-    scale = 2.0 ** -math.frexp(extent)[1]
+    scale = 2.0 ** -math.frexp(np.abs(block[:: size // 4 + 1] - centre).max())[1]
     points, point_norms = np.zeros((width, d), np.float32), np.zeros(width)
     _centre(block, np.arange(size, dtype=np.int32), centre, scale, points, point_norms)
     margin = (d + 8) * 2.0**-23

@@ -66,7 +66,9 @@ def search_range(
                 worst = best[k - 1]
             else:
                 mask = box_distances(boxes, node, query, d, worst, apart, 0) & lanes
-                floor = depth
+                # Sorting the leaves costs more than it saves, once there is a bound.
+                in_order = node * LANES + 1 < first_leaf or worst == np.inf
+                floor = depth if in_order else STACK
                 while mask:
                     lane = lowest_bit(mask)
                     mask &= mask - 1
