@@ -1,0 +1,1 @@
+"""Table files for the command line: file -> Table -> Features, and labels -> file."""
