@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from gpudpc.cuda.paths import CudaPaths
 
 _FREE_SHARE = 0.8  # the rest is for the pool's fragments, compiled kernels and cuBLAS
-_LARGEST_BATCH = 4 << 30  # bytes; milliseconds of work, beside which a launch costs nothing
+_LARGEST_BATCH = 16 << 30  # bytes; milliseconds of work, beside which launches cost little
 _FAN = 32  # values that one thread adds, or parents that it follows, in one launch
 _TILE_QUERIES = 8
 

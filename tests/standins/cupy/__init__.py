@@ -1,7 +1,8 @@
 """A strict stand-in for CuPy that keeps its arrays, and runs its kernels, on the host.
 
 It offers a part of CuPy's interface and refuses the rest. It also raises `HazardError` where CuPy
-would silently misbehave. It shows neither races nor speed.
+would silently misbehave, and gives sums and `exp` other last bits than NumPy does, as a device
+would. It shows neither races nor speed.
 """
 
 from numpy import (  # noqa: F401  CuPy re-exports these as they are

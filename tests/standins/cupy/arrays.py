@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from .device import Device, OutOfMemoryError, usage
+from .device import Device, check_capacity, usage
 
 SCALARS = (bool, int, float, np.generic)
 
@@ -24,8 +24,8 @@ def wrap(result):
     values = np.asarray(result)
     if values.dtype.kind not in "biuf" or values.itemsize > 8 or not values.dtype.isnative:
         raise ValueError(f"Unsupported dtype {values.dtype}")
-    if values.base is None and values.nbytes > usage.capacity:
-        raise OutOfMemoryError(f"Out of memory allocating {values.nbytes:,} bytes")
+    if values.base is None:
+        check_capacity(values.nbytes)
     array = object.__new__(ndarray)
     array._values = values
     return array

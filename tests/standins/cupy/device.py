@@ -20,6 +20,11 @@ class OutOfMemoryError(MemoryError):
     pass
 
 
+def check_capacity(n_bytes):
+    if n_bytes > usage.capacity:
+        raise OutOfMemoryError(f"Out of memory allocating {n_bytes:,} bytes")
+
+
 class CUDARuntimeError(RuntimeError):
     pass
 

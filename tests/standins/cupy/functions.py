@@ -1,12 +1,13 @@
 """The array functions that GPU code may call, each with no more parameters than CuPy gives it."""
 
 import inspect
+import math
 from types import SimpleNamespace
 
 import numpy as np
 
 from .arrays import HazardError, checked_indices, device_values, ndarray, operand, wrap
-from .device import usage
+from .device import check_capacity, usage
 from .ufuncs import refuse_rounded_sums
 
 # A parameter is a host value unless marked: @ a device array, ~ a device array or a host scalar,
@@ -51,11 +52,12 @@ _UNWRAP = {
 }
 
 
-def _poisoned(values):
+def _empty(shape, dtype=float, order="C"):
     """Fresh device memory holds leftovers, never the zeros that fresh host pages do."""
-    if values.nbytes <= usage.capacity:
-        values.fill({"f": np.nan, "b": True}.get(values.dtype.kind) or np.iinfo(values.dtype).max)
-    return values
+    dtype = np.dtype(dtype)
+    check_capacity(math.prod(np.atleast_1d(shape).tolist()) * dtype.itemsize)
+    poison = {"f": np.nan, "b": True}.get(dtype.kind) or np.iinfo(dtype).max
+    return np.full(shape, poison, dtype, order)
 
 
 def _sorting(function):
@@ -65,6 +67,17 @@ def _sorting(function):
         return function(a, axis, "stable")
 
     return stable
+
+
+def _summing(function):
+    """A device adds in another order than NumPy, and so gets other last bits."""
+
+    def differently(a, axis=None, dtype=None, out=None, *rest, **keywords):
+        if a.dtype != np.float64 or dtype is not None or out is not None:
+            return function(a, axis, dtype, out, *rest, **keywords)
+        return function(a, axis, np.longdouble, None, *rest, **keywords).astype(np.float64)
+
+    return differently
 
 
 def _bincount(x, weights=None, minlength=None):
@@ -85,15 +98,20 @@ def _dot(a, b, out=None):
         return np.dot(a, b, out)
     if not usage.cublas_mode & 16:
         raise HazardError("By default cuBLAS may add up parts of a product in half precision")
-    return np.positive(a.astype(np.float32) @ b.astype(np.float32), out, dtype=np.float16)
+    # Tensor cores may truncate at every addition. Give each sum that worst error, up or down.
+    a, b = a.astype(np.float64), b.astype(np.float64)
+    errors = (np.abs(a) @ np.abs(b)) * (len(b) * 2.0**-23)
+    signs = np.random.default_rng(0).integers(2, size=errors.shape, dtype=np.int8) * 2 - 1
+    return np.positive(a @ b + signs * errors, out, dtype=np.float16)
 
 
 _SPECIAL = {
+    **{name: _summing(getattr(np, name)) for name in ("cumsum", "mean", "std", "sum", "var")},
     "argsort": _sorting(np.argsort),
     "bincount": _bincount,
     "dot": _dot,
-    "empty": lambda *args, **kwargs: _poisoned(np.empty(*args, **kwargs)),
-    "empty_like": lambda *args, **kwargs: _poisoned(np.empty_like(*args, **kwargs)),
+    "empty": _empty,
+    "empty_like": lambda prototype, dtype=None: _empty(prototype.shape, dtype or prototype.dtype),
     "searchsorted": _searchsorted,
     "sort": _sorting(np.sort),
 }

@@ -27,6 +27,16 @@ inline int __float_as_int(float x) { return same_bits<int>(x); }
 inline unsigned __float_as_uint(float x) { return same_bits<unsigned>(x); }
 inline float __double2float_ru(double x) { float f = x; return f < x ? nextafterf(f, INFINITY) : f; }
 inline float __double2float_rd(double x) { return -__double2float_ru(-x); }
+
+// A device rounds these in its own way: change the last bit of half of all results.
+inline double nudged(double x) {
+    const long long bits = same_bits<long long>(x);
+    return same_bits<double>(bits ^ (bits >> 1 & 1));
+}
+#define exp(x) nudged(exp(x))
+#define log(x) nudged(log(x))
+#define pow(x, y) nudged(pow(x, y))
+
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
 inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
 inline int __ffs(int x) { return __builtin_ffs(x); }

@@ -13,6 +13,18 @@ NAMES = """
     sin sqrt square subtract tan tanh true_divide trunc
 """
 _AT_DTYPES = {"add": "ilILfd", "maximum": "ilILfd", "minimum": "ilILfd"}
+# A device rounds these in its own way. The others are correctly rounded everywhere.
+_INEXACT = """
+    arccos arcsin arctan arctan2 cbrt cos exp exp2 expm1 hypot log log10 log1p log2 logaddexp power
+    sin tan tanh
+"""
+
+
+def _nudge(values):
+    """Change the last bit of half of all float64 values, but of no round one."""
+    if values.dtype == np.float64:
+        bits = values.view(np.int64)
+        bits ^= (bits >> 1) & 1
 
 
 def refuse_rounded_sums(what, values):
@@ -24,6 +36,7 @@ def refuse_rounded_sums(what, values):
 class ufunc:
     def __init__(self, name):
         self._function = getattr(np, name)
+        self._is_inexact = name in _INEXACT.split()
         self.__name__ = name
 
     def __call__(self, *inputs, out=None, dtype=None, casting="same_kind"):
@@ -32,6 +45,8 @@ class ufunc:
             keywords["out"] = device_values(out)
         with np.errstate(all="ignore"):  # a device never warns
             result = self._function(*map(operand, inputs), **keywords)
+        if self._is_inexact:
+            _nudge(result := np.asarray(result))
         return wrap(result) if out is None else out
 
     def at(self, array, indices, values):
