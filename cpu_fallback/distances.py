@@ -41,13 +41,27 @@ def pair_distances(
 
 
 @helper
-def squared_distance(first: np.ndarray, i: int, second: np.ndarray, j: int) -> float:
-    """Return the squared distance between row i of one matrix and row j of another."""
-    total = 0.0
-    for column in range(first.shape[1]):
-        apart = np.float64(first[i, column]) - np.float64(second[j, column])
-        total += apart * apart
-    return total
+def _square(first: np.ndarray, second: np.ndarray, column: int) -> float:
+    apart = np.float64(first[column]) - np.float64(second[column])
+    return apart * apart
+
+
+@helper
+def four_distances(
+    first: np.ndarray, second: np.ndarray, pairs: np.ndarray, at: int, squared: np.ndarray
+) -> None:
+    """Measure the pairs of rows `pairs[:, at:at + 4]`, with their additions overlapping."""
+    a0, b0 = first[pairs[0, at]], second[pairs[1, at]]
+    a1, b1 = first[pairs[0, at + 1]], second[pairs[1, at + 1]]
+    a2, b2 = first[pairs[0, at + 2]], second[pairs[1, at + 2]]
+    a3, b3 = first[pairs[0, at + 3]], second[pairs[1, at + 3]]
+    s0 = s1 = s2 = s3 = 0.0
+    for column in range(np.uint64(first.shape[1])):
+        s0 += _square(a0, b0, column)
+        s1 += _square(a1, b1, column)
+        s2 += _square(a2, b2, column)
+        s3 += _square(a3, b3, column)
+    squared[at], squared[at + 1], squared[at + 2], squared[at + 3] = s0, s1, s2, s3
 
 
 @jit
@@ -78,4 +92,7 @@ def _fill_pairs(
     squared: np.ndarray,
 ) -> None:
     for i in range(start, stop):
-        squared[i] = squared_distance(points, first[i], points, second[i])
+        a, b, total = points[first[i]], points[second[i]], 0.0
+        for column in range(points.shape[1]):
+            total += _square(a, b, column)
+        squared[i] = total
