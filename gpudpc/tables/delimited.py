@@ -197,6 +197,6 @@ def _refuse_swallowed_rows(table: Table, layout: Layout, separator: str) -> None
             whole_first = f"0{separator}" * place + first
             if any(map(is_row, rest)) or (place < max(numeric) and is_row(whole_first)):
                 raise ValueError(
-                    f"In {table.row_name(index)}, column {name!r}, a quote opens and is not "
+                    f"In {table.row_name(int(index))}, column {name!r}, a quote opens and is not "
                     "closed, so the cell takes in the rows below it. Close or remove the quote."
                 )

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
-import pyarrow as pa
 
-Column = pa.ChunkedArray | np.ndarray
+Column: TypeAlias = Any  # an Arrow ChunkedArray, or a 1-D NumPy array of numbers
 
 _UNNAMED = re.compile(r"column \d+")
 _LIST_ITEM = re.compile(r"\[\d+\]$")
