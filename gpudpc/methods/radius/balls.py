@@ -93,7 +93,7 @@ class ListedBalls:
         def add(rows: slice) -> None:
             sums[rows] = (weights[self.positions[rows]] * self.inside[rows]).sum(axis=1)
 
-        by_batch(self.backend, self.positions, add)
+        by_batch(self.backend, self.positions.shape, add)
         return sums
 
     def members(self, queries: Array) -> Iterator[tuple[Array, Array, Array]]:

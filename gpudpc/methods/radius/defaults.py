@@ -1,16 +1,28 @@
-"""The radius where the user gives none."""
+"""The radius where the user gives none.
+
+Defaults look at distinct points and ignore weights. So duplicates never shrink a radius, and the
+cost of a sum is known beforehand.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpudpc.backend import Array, Profile
 from gpudpc.index import Index
+from gpudpc.index.base import GAUSSIAN_REACH
 from gpudpc.methods.radius.pairs import EXACT_POINTS, distance_quantile, few_columns
 
 N_LISTED = 32
-_PROBES = 1024
+_QUANTILE = 0.02
+_FEWEST, _MOST = 8, 128  # neighbours within the radius
+_MOST_SUMMED = 512  # neighbours on average, before sums are cut short
+_SHORTEST_REACH = 1.5  # in radii, for a Gaussian sum in a large set
+_PROBES = 256
+_EDGES = (4, 6, 8, 12, 16, 24, 32, 48, 64)
+_STEEPER = 1.5
 
 
 class Window(NamedTuple):
@@ -21,36 +33,92 @@ class Window(NamedTuple):
     n_listed: int = 0  # if not 0, only this many nearest points
 
 
-def probes(index: Index, count: int) -> Array:
-    """Return the positions of `count` ids that are spread evenly, or of all if there are fewer."""
-    if index.size <= count:
-        return index.positions()
-    xp = index.backend.xp
-    marks = (np.arange(count) + np.random.default_rng(0).random(count)) * (index.size / count)
-    chosen = xp.zeros(index.size, np.bool_)
-    chosen[index.backend.asarray(marks, np.int32)] = True
-    return xp.flatnonzero(chosen[index.ids]).astype(np.int32)
-
-
 def default_window(index: Index, profile: Profile) -> Window:
     """Choose DPC's radius. Needs two points."""
     xp = index.backend.xp
-    if index.size <= EXACT_POINTS:
+    small = index.size <= EXACT_POINTS or index.dimension is None
+    probes = _probes(index, _PROBES if small else 2 * _PROBES)
+    distances = _listed(index, probes, _MOST if small or few_columns(index) else 2 * N_LISTED)
+    edge = _cluster_edge(distances)
+    tight = _share(distances, edge * 5 // 4, 0.25) if edge else math.inf
+
+    def mean_count(radius: float) -> float:
+        return float(index.radius_sum(radius, xp.ones(index.size), queries=probes).mean())
+
+    if small:
         others = index.size - 1
-        quantile = min(max(0.02 * others, 8), 128, others) / others
-        return Window(distance_quantile(index, xp.ones(index.size), quantile) or 1.0)
-    lists = index.knn(128, probes(index, _PROBES)).distances
+        wanted = min(max(_QUANTILE * others, _FEWEST), _MOST, others)
+        if edge and mean_count(tight) < wanted:
+            return Window(tight)
+        return Window(_positive_quantile(index, wanted / others))
+
     if few_columns(index):
-        reach = float(xp.median(lists[:, -1]))
-        return Window(reach / 2, reach) if profile == "gaussian" else Window(reach)
-    return Window(float(xp.median(lists[:, N_LISTED - 1])), n_listed=N_LISTED)
+        reach = max(_share(distances, _MOST, 0.5), _share(distances, N_LISTED // 2, 0.9))
+        radius = min(tight, reach / _SHORTEST_REACH if profile == "gaussian" else reach)
+        reach = min(reach, radius * GAUSSIAN_REACH) if profile == "gaussian" else radius
+        if radius > 0 and mean_count(reach) <= _MOST_SUMMED:
+            return Window(radius, reach)
+    # A list bounds the cost in dense places, so the radius can suit the sparse ones.
+    radius = _share(distances, min(edge or N_LISTED, N_LISTED), 0.9)
+    return Window(radius or 1.0, n_listed=N_LISTED)
 
 
 def default_core_window(index: Index) -> Window:
     """Choose DCM-DPC's radius. Needs two points."""
-    xp = index.backend.xp
-    k = min(128, math.ceil(math.sqrt(index.size) / 2))
-    listed = index.size > EXACT_POINTS and not few_columns(index)
-    lists = index.knn(N_LISTED // 2 if listed else k, probes(index, _PROBES)).distances
-    radius = math.nextafter(float(xp.median(lists[:, -1])), math.inf)
+    k = min(_MOST, math.ceil(math.sqrt(index.size) / 2))
+    listed = index.size > EXACT_POINTS and index.dimension is not None and not few_columns(index)
+    distances = _listed(index, _probes(index, 4 * _PROBES), N_LISTED // 2 if listed else k)
+    radius = math.nextafter(float(np.median(distances[:, -1])), math.inf)
     return Window(radius, n_listed=N_LISTED if listed else 0)
+
+
+def _probes(index: Index, count: int) -> Array:
+    """Return the positions of `count` ids that are spread evenly, or of all if there are fewer."""
+    if index.size <= count:
+        return index.positions()
+    xp = index.backend.xp
+    edges = np.arange(count + 1) * index.size // count
+    chosen = xp.zeros(index.size, np.bool_)
+    chosen[index.backend.asarray(np.random.default_rng(0).integers(edges[:-1], edges[1:]))] = True
+    return xp.flatnonzero(chosen[index.ids]).astype(np.int32)
+
+
+def _listed(index: Index, probes: Array, k: int) -> NDArray[np.float64]:
+    """Return, on the host, the distances from each probe to its k nearest points, or to all."""
+    return index.backend.to_host(index.knn(min(k, index.size - 1), probes).distances)
+
+
+def _share(distances: NDArray[np.float64], k: int, share: float) -> float:
+    """Return the radius that holds k neighbours for this share of the probes."""
+    return float(np.quantile(distances[:, k - 1], share, method="lower"))
+
+
+def _cluster_edge(distances: NDArray[np.float64]) -> int:
+    """Find the number of neighbours at which balls outgrow their clusters; 0 if they do not.
+
+    Inside a cluster, the distance to the k-th neighbour grows as a steady power of k. A ball that
+    has used up its cluster must grow much faster to find more.
+    """
+    radii = np.quantile(distances, 0.25, axis=0, method="lower")
+    if len(radii) < 2 * _EDGES[0] or radii[1] == 0:
+        return 0
+
+    def growth(near: int, far: int) -> float:
+        # The median of the k-th arrival in a Poisson process is about k - 1/3.
+        return math.log(radii[far - 1] / radii[near - 1]) / math.log((3 * far - 1) / (3 * near - 1))
+
+    usual = growth(2, 6)
+    if (radii[1:6] < radii[:5] * 1.001).any():  # on a lattice, distances grow in steps
+        usual = max(usual, 0.5)
+    steep = (k for k in _EDGES if 2 * k <= len(radii) and growth(k, 2 * k) > _STEEPER * usual)
+    return next(steep, 0)
+
+
+def _positive_quantile(index: Index, quantile: float) -> float:
+    """Return a quantile of the distances between points, or of those above 0 if that is 0."""
+    ones = index.backend.xp.ones(index.size)
+    if radius := distance_quantile(index, ones, quantile):
+        return radius
+    # Only precomputed distances, or ones whose squares underflow, get here.
+    zero = float(index.radius_sum(math.ulp(0), ones).mean()) / (index.size - 1)
+    return distance_quantile(index, ones, zero + quantile * (1 - zero)) or 1.0

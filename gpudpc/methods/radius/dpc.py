@@ -25,6 +25,7 @@ class Analysis(NamedTuple):
     parents: Array  # (n,) int32: the nearest denser point; the densest is its own
     delta: Array  # (n,)
     scores: Array  # (n,)
+    count: int  # the number of clusters, for a user who gives none
     # (n, K) int32: each point's listed neighbours within the radius, padded with itself. None
     # where the index finds the borders.
     close: Array | None
@@ -44,33 +45,38 @@ def analyse(
     window = _window(index, weights, profile, quantile, radius)
 
     progress.stage("density")
-    lists = index.knn(window.n_listed) if window.n_listed else None
-    if lists is None:
-        density = index.radius_sum(window.radius, weights, profile, reach=window.reach)
+    # In few columns a tree finds parents and borders at little cost, so no list is kept.
+    lists = index.knn(window.n_listed) if window.n_listed and not few_columns(index) else None
+    if window.n_listed:
+        density = listed_sum(index, lists, window.n_listed, weights, profile, window.radius)
     else:
-        density = listed_sum(backend, lists, weights, profile, window.radius)
+        density = index.radius_sum(window.radius, weights, profile, reach=window.reach)
     density += weights if profile == "fuzzy" else xp.maximum(weights - 1.0, 0.0)
     order = falling_order(backend, density, index.ids)
     rank = inverse(backend, order)
 
     progress.stage("nearest denser points")
-    delta, parents = _nearest_denser(index, lists, rank, order[:1])
+    top, bottom = order[:1], order[-1:]
+    delta, parents = _nearest_denser(index, lists, rank)
+    delta[top], usual_span = _spans(index, top)
+    parents[top] = top
+    margins = delta.copy()
     if score == "comparative":
-        if lists is None:
-            xi = index.nearest(index.positions(), rank, 0, rank).distances
-        else:
-            xi = listed_sparser(backend, lists, rank)
-        xi[order[-1:]] = delta[order[-1:]]
-        scores = density * (delta - xi)
-    else:
-        scores = density * delta
+        margins -= _nearest_sparser(index, lists, rank)
+        margins[bottom] = 0.0
+    scores = density * margins
+
+    # The scores of unequal clusters run into those of chance. With less weight on density they
+    # stand apart, and without the farthest 1% of points no outlier inflates the top one.
+    margins[top] += usual_span - delta[top]
+    count = count_from_scores(backend, xp.sqrt(xp.sqrt(density)) * margins)
 
     close = None
-    if lists is not None and not few_columns(index):
+    if lists is not None:
         close = xp.where(
             lists.distances < window.radius, lists.positions, index.positions()[:, None]
         )
-    return Analysis(window.radius, density, rank, parents, delta, scores, close)
+    return Analysis(window.radius, density, rank, parents, delta, scores, count, close)
 
 
 def cut(
@@ -80,8 +86,7 @@ def cut(
     backend, xp = index.backend, index.backend.xp
     progress.stage("labels")
     if peaks is None:
-        count = count_from_scores(backend, analysis.scores) if n_clusters is None else n_clusters
-        peaks = _best(backend, analysis, count)
+        peaks = _best(backend, analysis, int(n_clusters or analysis.count))
     labels = _follow(index, analysis, peaks)
     halo = _halo(index, analysis, labels, len(peaks))
     if noise:
@@ -109,20 +114,30 @@ def _window(
     return Window(radius)
 
 
-def _nearest_denser(index: Index, lists: Neighbors | None, rank: Array, top: Array) -> Neighbors:
-    """Find each point's delta and parent. `top` holds the densest point."""
+def _nearest_denser(index: Index, lists: Neighbors | None, rank: Array) -> Neighbors:
     if lists is None:
-        found = index.nearest(index.positions(), rank, rank, index.size, ties=rank)
-    else:
-        found = listed_denser(index.backend, lists, rank)
-        rest = index.backend.xp.flatnonzero(found.positions < 0)
-        found.distances[rest], found.positions[rest] = index.nearest(
-            rest, rank, rank[rest], index.size, ties=rank
-        )
-    everyone = index.positions()
-    found.distances[top] = index.pair_distances(everyone * 0 + top, everyone).max()
-    found.positions[top] = top
+        return index.nearest(index.positions(), rank, rank, index.size, ties=rank)
+    found = listed_denser(index.backend, lists, rank)
+    rest = index.backend.xp.flatnonzero(found.positions < 0)
+    found.distances[rest], found.positions[rest] = index.nearest(
+        rest, rank, rank[rest], index.size, ties=rank
+    )
     return found
+
+
+def _nearest_sparser(index: Index, lists: Neighbors | None, rank: Array) -> Array:
+    """Return xi. A list that holds no less dense point leaves a score of 0 or less anyway."""
+    if lists is None:
+        return index.nearest(index.positions(), rank, 0, rank).distances
+    return listed_sparser(index.backend, lists, rank)
+
+
+def _spans(index: Index, point: Array) -> tuple[float, float]:
+    """Return the distance from one point to the farthest, with and without the farthest 1%."""
+    xp = index.backend.xp
+    distances = index.pair_distances(xp.zeros(index.size, np.int32) + point, index.positions())
+    place = max(0, index.size - 2 - index.size // 100)
+    return float(distances.max()), float(xp.partition(distances, place)[place])
 
 
 def _best(backend: Backend, analysis: Analysis, count: int) -> Array:
@@ -157,7 +172,7 @@ def _halo(index: Index, analysis: Analysis, labels: Array, n_clusters: int) -> A
         def mark(rows: slice) -> None:
             on_border[rows] = (labels[close[rows]] != labels[rows, None]).any(axis=1)
 
-        by_batch(backend, close, mark)
+        by_batch(backend, close.shape, mark)
     elif n_clusters > 1:
         others = index.nearest(index.positions(), labels, labels, labels, radius=analysis.radius)
         on_border = others.positions >= 0

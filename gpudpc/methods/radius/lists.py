@@ -5,40 +5,44 @@ from collections.abc import Callable
 import numpy as np
 
 from gpudpc.backend import Array, Backend, Profile
-from gpudpc.index import Neighbors
+from gpudpc.index import Index, Neighbors
 from gpudpc.index.base import GAUSSIAN_REACH
 
 _ENTRY_BYTES = 256  # several times the scratch of an entry, so that a batch stays in cache
 
 
-def by_batch(backend: Backend, lists: Array, function: Callable[[slice], None]) -> None:
-    """Call a function on slices that cover the rows of an (n, K) array."""
-    step = backend.batch_size(_ENTRY_BYTES * lists.shape[1])
-    backend.map(function, [slice(start, start + step) for start in range(0, len(lists), step)])
+def by_batch(backend: Backend, shape: tuple[int, int], function: Callable[[slice], None]) -> None:
+    """Call a function on slices that cover the rows of lists of this shape."""
+    step = backend.batch_size(_ENTRY_BYTES * shape[1])
+    backend.map(function, [slice(start, start + step) for start in range(0, shape[0], step)])
 
 
 def listed_sum(
-    backend: Backend, lists: Neighbors, weights: Array, profile: Profile, radius: float
+    index: Index, lists: Neighbors | None, k: int, weights: Array, profile: Profile, radius: float
 ) -> Array:
-    """Sum weight times profile over each point's list.
+    """Sum weight times profile over each point's k nearest: in `lists`, or found batch by batch.
 
     A list that lies wholly within the radius cannot be told from a denser one by its count, so a
     "cutoff" sum is then multiplied by the radius over the list's last distance.
     """
-    xp = backend.xp
-    sums = xp.empty(len(weights))
+    xp = index.backend.xp
+    sums, everyone = xp.empty(index.size), index.positions()
 
     def add(rows: slice) -> None:
-        spans = xp.minimum(lists.distances[rows] / radius, GAUSSIAN_REACH)
+        if lists is None:
+            distances, positions = index.knn(k, everyone[rows])
+        else:
+            distances, positions = lists.distances[rows], lists.positions[rows]
+        spans = xp.minimum(distances / radius, GAUSSIAN_REACH)
         if profile == "gaussian":
             terms = xp.exp(-spans * spans) * (spans < GAUSSIAN_REACH)
         elif profile == "fuzzy":
             terms = xp.maximum(1.0 - spans, 0.0)
         else:
             terms = (spans < 1.0) / xp.clip(spans[:, -1:], 1e-100, 1.0)
-        sums[rows] = (terms * weights[lists.positions[rows]]).sum(axis=1)
+        sums[rows] = (terms * weights[positions]).sum(axis=1)
 
-    by_batch(backend, lists.positions, add)
+    by_batch(index.backend, (index.size, k), add)
     return sums
 
 
@@ -61,7 +65,7 @@ def listed_denser(backend: Backend, lists: Neighbors, rank: Array) -> Neighbors:
         found.distances[rows] = least
         found.positions[rows] = xp.where(settled, positions[each, slot], -1)
 
-    by_batch(backend, lists.positions, find)
+    by_batch(backend, lists.positions.shape, find)
     return found
 
 
@@ -75,5 +79,5 @@ def listed_sparser(backend: Backend, lists: Neighbors, rank: Array) -> Array:
         sparser[:, -1] = True
         found[rows] = lists.distances[rows][xp.arange(len(sparser)), sparser.argmax(axis=1)]
 
-    by_batch(backend, lists.positions, find)
+    by_batch(backend, lists.positions.shape, find)
     return found
