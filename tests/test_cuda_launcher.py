@@ -71,6 +71,12 @@ def test_wrong_counts_strides_and_sizes_are_refused(launch, arguments):
             launch("forests.jump", 4, groups, 4, hops)
 
 
+def test_an_array_of_another_gpu_is_refused(launch, arguments, cupy, monkeypatch):
+    monkeypatch.setattr(cupy.cuda.runtime, "getDevice", lambda: 7)
+    with pytest.raises(ValueError, match="but GPU 7 is current"):
+        launch("segments.minimum", 4, *arguments.values())
+
+
 def test_the_probe_accepts_and_describes_a_device(cupy):
     assert probe.find_problem() is None
     name, free, total = probe.describe_device()
@@ -97,7 +103,7 @@ def fail(*arguments, **keywords):
     [
         ("__version__", "13.6.0", "CuPy 13.6.0 is too old"),
         ("cuda", SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=fail)), "no device"),
-        ("zeros", fail, r"cannot run a test kernel \(the cause\)"),
+        ("zeros", fail, r"cannot run a test kernel or cuBLAS \(the cause\)"),
     ],
 )
 def test_an_unusable_gpu_is_one_clear_line(cupy, monkeypatch, name, value, problem):

@@ -86,8 +86,8 @@ def test_everything_allowed_is_in_cupy():
     for ours, theirs in (
         (xp.ndarray, cupy.ndarray),
         (xp.cuda, cupy.cuda),
-        (xp.cuda.cublas, cupy.cuda.cublas),
         (xp.cuda.runtime, cupy.cuda.runtime),
         (type(xp.get_default_memory_pool()), cupy.cuda.MemoryPool),
     ):
-        assert not [name for name in vars(ours) if name[0] != "_" and not hasattr(theirs, name)]
+        names = vars(ours).keys() - {"cublas"}  # which loads a library that may be absent
+        assert not [name for name in names if name[0] != "_" and not hasattr(theirs, name)]

@@ -27,6 +27,7 @@ def launch(kernel: str, n_threads: int, *arguments: Any, **constants: int) -> No
     # All that depends only on types is checked once, as a small job is mostly launches.
     kinds: list[Any] = [x.dtype if isinstance(x, cupy.ndarray) else (type(x),) for x in arguments]
     options, scalar_types = _check_types(kernel, tuple(kinds), tuple(constants.items()))
+    device = cupy.cuda.runtime.getDevice()
     values: list[Any] = []
     for value, scalar_type in zip(arguments, scalar_types, strict=True):
         if scalar_type is not None:
@@ -34,13 +35,17 @@ def launch(kernel: str, n_threads: int, *arguments: Any, **constants: int) -> No
             value = scalar_type(int(value) if isinstance(value, np.integer) else value)
         elif not value.flags.c_contiguous:
             raise ValueError(f"{_parameters(kernel)[len(values)].name} of {kernel} is strided")
+        elif value.size and value.data.device_id != device:
+            raise ValueError(
+                f"An array is on GPU {value.data.device_id}, but GPU {device} is current. Use a "
+                "model on the GPU that fitted it, with cupy.cuda.Device."
+            )
         values.append(value)
     n_blocks = -(-operator.index(n_threads) // BLOCK)
     if not 0 <= n_blocks <= _MOST_BLOCKS:
         raise ValueError(f"{kernel} cannot run on {n_threads} threads")
     if n_blocks:
-        function = _function(cupy.cuda.runtime.getDevice(), kernel, options)
-        function((n_blocks,), (BLOCK,), tuple(values))
+        _function(device, kernel, options)((n_blocks,), (BLOCK,), tuple(values))
 
 
 @cache

@@ -70,9 +70,10 @@ def _try_device(cupy: ModuleType, process: int) -> None:
         mark = cupy.zeros(1, "int32")
         launch("probe.set_mark", 1, mark)
         mark.get()
+        cupy.cuda.get_cublas_handle()  # now, as a missing library or memory would stop a job later
     except Exception as error:
         raise _UnusableError(
-            f"the GPU cannot run a test kernel ({_brief(error)}); if it is not just full, "
+            f"the GPU cannot run a test kernel or cuBLAS ({_brief(error)}); if it is not just full, "
             f"{_install('cuda')}"
         ) from error
 

@@ -42,7 +42,7 @@ def scan(search: Search, rows: Array, block: Array, start: int) -> None:
     sides = (queries, rows, m, m8, block, size, d, width)
     launch("scan.pack", packed.size, *sides, centre, exponent, clamp, packed)
     launch("scan.append_norms", len(packed), m8, size, d, width, packed, norms)
-    scores = _products(packed[m8:], packed[:m8])
+    scores = half_products(packed[m8:], packed[:m8])
 
     n_chunks = min(size, max(2 * k + 2, min(size // _SHORTEST_CHUNK, max(_CHUNKS, 8 * k))))
     filtered = len(keys) > 0
@@ -62,7 +62,7 @@ def scan(search: Search, rows: Array, block: Array, start: int) -> None:
     launch("scan.merge", m, *candidates, *allowed, nearest, two_least, k, ties, squared, positions)
 
 
-def _products(points: Array, queries: Array) -> Array:
+def half_products(points: Array, queries: Array) -> Array:
     """Return points · queriesᵀ, summed in float32. All three hold the bits of half floats."""
     # Without the flag cuBLAS may split a long sum, and add up the parts in half precision.
     cublas, handle = cupy.cuda.cublas, cupy.cuda.get_cublas_handle()

@@ -137,7 +137,7 @@ class ndarray:
 
     @property
     def data(self):
-        return SimpleNamespace(ptr=self._values.ctypes.data if self.size else 0)
+        return SimpleNamespace(ptr=self._values.ctypes.data if self.size else 0, device_id=0)
 
     @property
     def device(self):

@@ -11,6 +11,7 @@ class Usage:
     syncs: int = 0
     largest_download: int = 0  # values
     cublas_mode: int = 0
+    pool_limit: int = 0
 
 
 usage = Usage()
@@ -21,7 +22,7 @@ class OutOfMemoryError(MemoryError):
 
 
 def check_capacity(n_bytes):
-    if n_bytes > usage.capacity:
+    if n_bytes > (usage.pool_limit or usage.capacity):
         raise OutOfMemoryError(f"Out of memory allocating {n_bytes:,} bytes")
 
 
@@ -57,7 +58,10 @@ class MemoryPool:
         return 0
 
     def get_limit(self):
-        return 0
+        return usage.pool_limit
+
+    def set_limit(self, size):
+        usage.pool_limit = size
 
 
 def get_default_memory_pool():

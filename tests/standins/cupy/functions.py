@@ -27,7 +27,7 @@ SIGNATURES = """
     max(@a,axis,@out,keepdims) mean(@a,axis,dtype,@out,keepdims) median(@a,axis)
     min(@a,axis,@out,keepdims) !nonzero(@a) ones(shape,dtype,order) ones_like(@a,dtype)
     outer(@a,@b) partition(@a,kth,axis) prod(@a,axis,dtype,@out,keepdims) ptp(@a,axis)
-    quantile(@a,~q,axis) ravel(@a) repeat(@a,~repeats,axis) reshape(@a,shape) roll(@a,shift,axis)
+    quantile(@a,~q,axis) ravel(@a) repeat(@a,~repeats,axis) roll(@a,shift,axis)
     round(@a,decimals,@out) searchsorted(@a,~v,side,@sorter) sort(@a,axis,kind) stack(&tup,axis)
     std(@a,axis,dtype,@out,ddof,keepdims) sum(@a,axis,dtype,@out,keepdims)
     take(@a,#indices,axis,@out) take_along_axis(@a,#indices,axis) tile(@A,reps) transpose(@a,axes)
