@@ -1,0 +1,71 @@
+"""Vector steps that carry several searches along an edge at once.
+
+`rows` is a contiguous float64 matrix: a row for each point, and a column for each search.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+
+from cpu_fallback.lanes import _Vectors, intrinsic
+
+WIDTH = 8
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+def _row(vectors: _Vectors, row: Any) -> Any:
+    return vectors.load(vectors.arguments[0], vectors.builder.mul(row, _I64(WIDTH)), WIDTH)
+
+
+def _largest(vectors: _Vectors, values: Any) -> Any:
+    builder = vectors.builder
+    while (half := values.type.count // 2) > 0:
+        masks = (ir.VectorType(_I32, half)(list(range(at, at + half))) for at in (0, half))
+        values = vectors.larger(*(builder.shuffle_vector(values, values, mask) for mask in masks))
+    return builder.extract_element(values, _I32(0))
+
+
+@intrinsic
+def relax(_: Any, rows: Any, head: Any, tail: Any, length: Any) -> Any:
+    """Lower row `tail` to row `head` plus a length; return whether any column fell."""
+
+    def body(*context: Any) -> Any:
+        vectors = _Vectors(*context)
+        builder, (data, head, tail, length) = vectors.builder, vectors.arguments
+        new = builder.fadd(_row(vectors, head), vectors.repeat(length, WIDTH))
+        old = _row(vectors, tail)
+        falls = builder.fcmp_ordered("<", new, old)
+        # The empty instruction keeps LLVM from using a masked store, which is very slow on AMD.
+        at = builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [tail], side_effect=False)
+        vectors.store(builder.select(falls, new, old), data, builder.mul(at, _I64(WIDTH)))
+        bits = builder.bitcast(falls, ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(rows, head, tail, types.float64), body
+
+
+@intrinsic
+def largest_gap(_: Any, rows: Any, high: Any, low: Any) -> Any:
+    """Return the largest entry of row `high` less row `low`."""
+
+    def body(*context: Any) -> Any:
+        vectors = _Vectors(*context)
+        _, high, low = vectors.arguments
+        return _largest(vectors, vectors.builder.fsub(_row(vectors, high), _row(vectors, low)))
+
+    return types.float64(rows, high, low), body
+
+
+@intrinsic
+def copy_row(_: Any, rows: Any, source: Any, target: Any) -> Any:
+    """Set row `target` to row `source`."""
+
+    def body(*context: Any) -> Any:
+        vectors = _Vectors(*context)
+        data, source, target = vectors.arguments
+        vectors.store(_row(vectors, source), data, vectors.builder.mul(target, _I64(WIDTH)))
+        return context[0].get_dummy_value()
+
+    return types.void(rows, source, target), body

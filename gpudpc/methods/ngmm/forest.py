@@ -1,0 +1,58 @@
+"""Minimum spanning forests over weighted links, by Borůvka's rounds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpudpc.backend import Array, Backend
+
+
+class Links(NamedTuple):
+    """Pairs of nodes, each with a cost."""
+
+    first: Array  # int32
+    second: Array  # int32
+    costs: Array  # float64
+
+    def take(self, picks: Array) -> "Links":
+        return Links(self.first[picks], self.second[picks], self.costs[picks])
+
+
+class Forest:
+    """The spanning forest of links that are listed from the cheapest up; earlier ones win ties."""
+
+    def __init__(self, backend: Backend, n_nodes: int, links: Links) -> None:
+        xp = self._xp = backend.xp
+        # For each round: the cost of each part's cheapest link, and the part that it ends up in.
+        self._rounds: list[tuple[Array, Array]] = []
+        self.chosen = xp.zeros(len(links.first), bool)
+        first, second, places = links.first, links.second, xp.arange(len(links.first))
+        while len(open_links := xp.flatnonzero(first != second)):
+            first, second, places = first[open_links], second[open_links], places[open_links]
+            order = xp.arange(len(places), dtype=np.int32)
+            best = xp.minimum(
+                *(backend.segment_min(order, end, n_nodes) for end in (first, second))
+            )
+            picks = best[best < len(places)]
+            self.chosen[places[picks]] = True
+            roots = backend.components(n_nodes, first[picks], second[picks])
+            numbers = xp.cumsum(roots == xp.arange(n_nodes), dtype=np.int32) - 1
+            costs = links.costs[places[xp.minimum(best, len(places) - 1)]]
+            parts, n_nodes = numbers[roots], int(numbers[-1]) + 1
+            self._rounds.append((costs, parts))
+            first, second = parts[first], parts[second]
+        self.links = links.take(self.chosen)
+
+    def bottlenecks(self, first: Array, second: Array) -> Array:
+        """Return the dearest link on the way between each pair of distinct, connected nodes.
+
+        That is the dearest link that either one's part picks before they meet (King, 1997).
+        """
+        xp = self._xp
+        dearest, places = xp.full(len(first), -np.inf), xp.arange(len(first))
+        for costs, parts in self._rounds:
+            dearest[places] = xp.maximum(dearest[places], xp.maximum(costs[first], costs[second]))
+            first, second = parts[first], parts[second]
+            apart = xp.flatnonzero(first != second)
+            first, second, places = first[apart], second[apart], places[apart]
+        return dearest

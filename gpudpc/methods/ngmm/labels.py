@@ -1,0 +1,63 @@
+"""From peaks to labels."""
+
+import numpy as np
+
+from gpudpc.backend import Array, Backend
+from gpudpc.index import Index, Neighbors
+from gpudpc.methods.ngmm.forest import Forest, Links
+
+
+def merge(backend: Backend, n_cores: int, first: Array, second: Array, peaks: Array) -> Array:
+    """Label the cores along the links of their forest, which are listed from the best down.
+
+    Peak i (a place in the list of cores) gives label i. A tree with no peak gets labels of its
+    own, one negative number for each tree.
+    """
+    xp = backend.xp
+    # With all the peaks as one node, the best forest keeps no path between two of them.
+    nodes = xp.arange(n_cores, dtype=np.int32)
+    nodes[peaks] = peaks[0]
+    kept = Forest(backend, n_cores, Links(nodes[first], nodes[second], xp.zeros(len(first)))).chosen
+    trees = backend.components(n_cores, first[kept], second[kept])
+    labels = -1 - xp.arange(n_cores, dtype=np.int32)
+    labels[trees[peaks]] = xp.arange(len(peaks), dtype=np.int32)
+    return labels[trees]
+
+
+def adopt(index: Index, neighbors: Neighbors, labels: Array) -> Array:
+    """Give each negative label's points, together, the label of the nearest labelled point.
+
+    They become -1 where there is none, as in a piece of a sparse graph.
+    """
+    backend, xp = index.backend, index.backend.xp
+    strays = xp.flatnonzero(labels < 0).astype(np.int32)
+    if not len(strays):
+        return labels
+    parts = -1 - labels[strays]
+    n_parts = int(parts.max()) + 1
+    distances, nearest = xp.full(len(strays), np.inf), xp.zeros(len(strays), np.int32)
+    unsettled = xp.arange(len(strays))
+    # Precomputed lists may omit a nearer point: a sparse graph measures along all of its edges.
+    if index.dimension is not None:
+        for slot in range(neighbors.positions.shape[1]):
+            others = neighbors.positions[strays[unsettled], slot]
+            hit = labels[others] >= 0
+            nearest[unsettled[hit]] = others[hit]
+            distances[unsettled[hit]] = neighbors.distances[strays[unsettled[hit]], slot]
+            unsettled = unsettled[~hit]
+        best = backend.segment_min(distances, parts, n_parts)[parts[unsettled]]
+        unsettled = unsettled[neighbors.distances[strays[unsettled], -1] <= best]
+    if len(unsettled):
+        found = index.nearest(strays[unsettled], labels)
+        distances[unsettled], nearest[unsettled] = found.distances, xp.maximum(found.positions, 0)
+
+    wins = xp.isfinite(distances) & (
+        distances == backend.segment_min(distances, parts, n_parts)[parts]
+    )
+    ids = index.ids[nearest]
+    wins &= ids == backend.segment_min(ids[wins], parts[wins], n_parts)[parts]
+    adopted = xp.full(n_parts, -1, np.int32)
+    adopted[parts[wins]] = labels[nearest[wins]]
+    labels = labels.copy()
+    labels[strays] = adopted[parts]
+    return labels
