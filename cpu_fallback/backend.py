@@ -36,6 +36,7 @@ class CpuBackend:
         if n_jobs is None or n_jobs < 0:
             n_jobs = max(1, cpu_count() + 1 + (n_jobs or -1))
         self.pool = Pool(int(n_jobs), advance)
+        self.fewest_tasks = 8 * self.pool.n_threads
         self.memory = int(psutil.virtual_memory().available * _FREE_SHARE)
 
     @cached_property

@@ -19,7 +19,7 @@ intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
-class _Vectors:
+class Vectors:
     """Loads and stores of vectors, for one intrinsic's body."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -77,7 +77,7 @@ def leaf_distances(
     """Write the squared distances to `leaves[leaf]` (d, 16); return a bit for each <= bound."""
 
     def body(*context: Any) -> Any:
-        vectors = _Vectors(*context)
+        vectors = Vectors(*context)
         data = vectors.arguments[0]
         return vectors.sum_squares(lambda at, x: vectors.builder.fsub(vectors.load(data, at), x), 1)
 
@@ -91,7 +91,7 @@ def box_distances(
     """Do as `leaf_distances` for `boxes[node]` (d, 2, 16). A box that ends at NaN gets no bit."""
 
     def body(*context: Any) -> Any:
-        vectors = _Vectors(*context)
+        vectors = Vectors(*context)
         builder, data = vectors.builder, vectors.arguments[0]
 
         def gap(at: Any, x: Any) -> Any:
@@ -109,7 +109,7 @@ def not_below(_: Any, values: Any, offset: Any, less: Any, less_offset: Any, flo
     """Return a bit for each float32 `values - less` that is at least `floor`, or is NaN."""
 
     def body(*context: Any) -> Any:
-        vectors = _Vectors(*context)
+        vectors = Vectors(*context)
         first, first_at, second, second_at, least = vectors.arguments
         rest = vectors.builder.fsub(vectors.load(first, first_at), vectors.load(second, second_at))
         return vectors.bits(vectors.builder.fcmp_unordered(">=", rest, vectors.repeat(least)))
@@ -122,7 +122,7 @@ def insert_sorted(_: Any, values: Any, tags: Any, n_steps: Any, value: Any, tag:
     """Put (value, tag) in its place in an ascending list of such pairs, and drop the last."""
 
     def body(*context: Any) -> Any:
-        vectors = _Vectors(*context)
+        vectors = Vectors(*context)
         builder = vectors.builder
         value_list, tag_list, steps, *pair = vectors.arguments
         new = [vectors.repeat(part, LIST_STEP) for part in pair]

@@ -8,18 +8,18 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from cpu_fallback.lanes import _Vectors, intrinsic
+from cpu_fallback.lanes import Vectors, intrinsic
 
 WIDTH = 8
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
-def _row(vectors: _Vectors, row: Any) -> Any:
+def _row(vectors: Vectors, row: Any) -> Any:
     return vectors.load(vectors.arguments[0], vectors.builder.mul(row, _I64(WIDTH)), WIDTH)
 
 
-def _largest(vectors: _Vectors, values: Any) -> Any:
+def _largest(vectors: Vectors, values: Any) -> Any:
     builder = vectors.builder
     while (half := values.type.count // 2) > 0:
         masks = (ir.VectorType(_I32, half)(list(range(at, at + half))) for at in (0, half))
@@ -32,7 +32,7 @@ def relax(_: Any, rows: Any, head: Any, tail: Any, length: Any) -> Any:
     """Lower row `tail` to row `head` plus a length; return whether any column fell."""
 
     def body(*context: Any) -> Any:
-        vectors = _Vectors(*context)
+        vectors = Vectors(*context)
         builder, (data, head, tail, length) = vectors.builder, vectors.arguments
         new = builder.fadd(_row(vectors, head), vectors.repeat(length, WIDTH))
         old = _row(vectors, tail)
@@ -51,7 +51,7 @@ def largest_gap(_: Any, rows: Any, high: Any, low: Any) -> Any:
     """Return the largest entry of row `high` less row `low`."""
 
     def body(*context: Any) -> Any:
-        vectors = _Vectors(*context)
+        vectors = Vectors(*context)
         _, high, low = vectors.arguments
         return _largest(vectors, vectors.builder.fsub(_row(vectors, high), _row(vectors, low)))
 
@@ -63,7 +63,7 @@ def copy_row(_: Any, rows: Any, source: Any, target: Any) -> Any:
     """Set row `target` to row `source`."""
 
     def body(*context: Any) -> Any:
-        vectors = _Vectors(*context)
+        vectors = Vectors(*context)
         data, source, target = vectors.arguments
         vectors.store(_row(vectors, source), data, vectors.builder.mul(target, _I64(WIDTH)))
         return context[0].get_dummy_value()

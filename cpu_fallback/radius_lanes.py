@@ -9,7 +9,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from cpu_fallback.lanes import LANES, _Vectors
+from cpu_fallback.lanes import LANES, Vectors
 
 _I64, _F64 = ir.IntType(64), ir.DoubleType()
 _FLOATS, _INTEGERS = ir.VectorType(_F64, LANES), ir.VectorType(_I64, LANES)
@@ -57,7 +57,7 @@ def _adder(profile: Callable[[Any, Any, Any], Any]) -> Any:
         """Add weight times profile to each lane of `sums` whose squared distance is <= bound."""
 
         def body(*context: Any) -> Any:
-            vectors = _Vectors(*context)
+            vectors = Vectors(*context)
             builder, start = vectors.builder, _I64(0)
             apart, last, factor, shares, at, totals = vectors.arguments
             apart = vectors.load(apart, start)
@@ -85,7 +85,7 @@ def corner_distances(
     """Do as `box_distances` for each box's farthest corner: a bit means wholly in bound."""
 
     def body(*context: Any) -> Any:
-        vectors = _Vectors(*context)
+        vectors = Vectors(*context)
         builder, data = vectors.builder, vectors.arguments[0]
 
         def gap(at: Any, x: Any) -> Any:

@@ -7,19 +7,11 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array
 
-from gpudpc.backend import Array, Backend
+from gpudpc.backend import Array, Backend, on_device
 from gpudpc.backend.switch import open_backend
 
 MOST_ROWS = 2**31 - 1
-_DLPACK_CUDA = (2, 13)  # device memory and managed memory
 _CHECKED_VALUES = 1 << 22
-
-
-def on_device(array: Any) -> bool:
-    """Say whether an array lives on a CUDA device."""
-    return hasattr(array, "__cuda_array_interface__") or (
-        hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _DLPACK_CUDA
-    )
 
 
 def to_numpy(array: Any) -> np.ndarray:

@@ -106,7 +106,7 @@ def coordinates(
                 if values is not None:
                     operation(part, backend.asarray(values), out=part)
         if part.dtype.kind != "f" or part.itemsize < 8:
-            out[start : start + step] = part
+            out[start : start + step] = backend.asarray(part, scaler.dtype)
             return 0.0
         sizes = xp.abs(part)
         with np.errstate(over="ignore"):

@@ -21,6 +21,15 @@ Result = TypeVar("Result")
 # How a point at distance d counts in a sum of radius r: 1, exp(-d² / r²) or 1 - d / r.
 Profile: TypeAlias = Literal["cutoff", "gaussian", "fuzzy"]
 
+_DLPACK_CUDA = (2, 13)  # device memory and managed memory
+
+
+def on_device(array: Any) -> bool:
+    """Say whether an array of any library lives on a CUDA device."""
+    return hasattr(array, "__cuda_array_interface__") or (
+        hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _DLPACK_CUDA
+    )
+
 
 class Search(NamedTuple):
     """A search for the k nearest points to each of m queries, and its result so far.
@@ -70,6 +79,7 @@ class Backend(Protocol):
     name: str  # "cpu" or "gpu"
     xp: Any  # numpy or cupy
     memory: int  # bytes that scratch space may take, over all threads together
+    fewest_tasks: int  # into how many items to split a job for `map`, to keep the hardware busy
 
     @property
     def paths(self) -> Paths:

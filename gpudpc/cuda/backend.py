@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import cupy
 import numpy as np
 
-from gpudpc.backend.core import Array, Item, Result, Search
+from gpudpc.backend.core import Array, Item, Result, Search, on_device
 from gpudpc.cuda import scan, sorting, transfer
 from gpudpc.cuda.launcher import launch
 from gpudpc.cuda.tree import CudaTree
@@ -51,7 +51,7 @@ class CudaBackend:
         return transfer.to_device(array, dtype)
 
     def to_host(self, array: Array) -> np.ndarray:
-        return self.asarray(array).get() if transfer.is_on_device(array) else np.asarray(array)
+        return self.asarray(array).get() if on_device(array) else np.asarray(array)
 
     def batch_size(self, item_bytes: int) -> int:
         return max(1, min(self.memory, _LARGEST_BATCH) // max(1, item_bytes))

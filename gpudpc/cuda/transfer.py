@@ -5,23 +5,15 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpudpc.backend.core import Array
+from gpudpc.backend.core import Array, on_device
 from gpudpc.cuda.launcher import launch
 
-_DLPACK_CUDA = (2, 13)  # device and managed memory
 _PIECE = 32 << 20  # bytes
-
-
-def is_on_device(array: Any) -> bool:
-    """Tell whether an array of any library is in a GPU's memory."""
-    return hasattr(array, "__cuda_array_interface__") or (
-        hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _DLPACK_CUDA
-    )
 
 
 def to_device(array: Any, dtype: Any = None) -> Array:
     """Return a C-contiguous CuPy array. One on the device is copied only if it must be."""
-    if not is_on_device(array):
+    if not on_device(array):
         array = _upload(np.asarray(array), dtype)
     elif not hasattr(array, "__cuda_array_interface__"):
         array = cupy.from_dlpack(array)

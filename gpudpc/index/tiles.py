@@ -11,7 +11,6 @@ from gpudpc.index.coordinates import CoordinateIndex
 from gpudpc.index.sweeps import SweepingIndex
 
 _FEWEST_QUERIES = 256  # to a task: fewer would not repay preparing each block
-_TASKS = 16  # at least, where there are enough queries
 _LARGEST_BLOCK = 16384
 _TASK_OPERATIONS = 1 << 34  # for each 32 MB that a task may use; keeps it short, for Ctrl-C
 
@@ -59,7 +58,7 @@ class TileIndex(CoordinateIndex, SweepingIndex):
         backend, d = self.backend, self.points.shape[1]
         fitting = backend.batch_size(4 * (d * self.points.itemsize + 24 * k))
         short = backend.batch_size(max(1, (n_compared * d << 25) // _TASK_OPERATIONS))
-        return min(fitting, max(_FEWEST_QUERIES, min(short, n_queries // _TASKS + 1)))
+        return min(fitting, max(_FEWEST_QUERIES, min(short, n_queries // backend.fewest_tasks + 1)))
 
     def _in_parts(
         self, n_queries: int, k: int, step: int, answer: Callable[[slice], Neighbors]
