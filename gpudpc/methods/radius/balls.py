@@ -12,6 +12,7 @@ from gpudpc.methods.radius.pairs import few_columns
 
 Offers: TypeAlias = Iterator[tuple[Array, Array]]  # positions, and a label that each sees
 
+N_JOINED = 10
 _SEED_NEIGHBORS = 8
 _PAIR_BYTES = 128
 _SEARCHES_PER_LISTING = 16  # listing one point's ball costs about this many nearest searches
@@ -78,7 +79,11 @@ class Balls:
 
 
 class ListedBalls:
-    """Balls that hold only a point's nearest few. Two cores join if either lists the other."""
+    """Balls that hold only a point's nearest few.
+
+    In many dimensions nearly every two clusters have a stray pair within the radius, so cores
+    join only if each is among the other's very nearest.
+    """
 
     def __init__(self, index: Index, radius: float, n_listed: int) -> None:
         self.backend, xp = index.backend, index.backend.xp
@@ -107,9 +112,11 @@ class ListedBalls:
     def join(self, is_core: Array) -> Array:
         """Return the lowest position in each component of cores. Other points stay alone."""
         xp, n = self.backend.xp, len(is_core)
-        linked = self.inside & is_core[:, None] & is_core[self.positions]
+        nearest = self.backend.asarray(self.positions[:, :N_JOINED])
+        linked = self.backend.mutual_mask(nearest) & self.inside[:, :N_JOINED]
+        linked &= is_core[:, None] & is_core[nearest]
         heads = xp.broadcast_to(xp.arange(n, dtype=np.int32)[:, None], linked.shape)[linked]
-        return self.backend.components(n, heads, self.positions[linked])
+        return self.backend.components(n, heads, nearest[linked])
 
     def offers(self, labels: Array, newest: Array, n_waiting: int) -> Offers:
         """Yield each unlabelled point that lists one of `newest`, with that one's label."""

@@ -13,13 +13,14 @@ from gpudpc.methods.radius.defaults import Window, default_core_window
 from gpudpc.methods.radius.pairs import mean_and_kurtosis
 
 _CORE_SHARE = 0.9  # of the mean density
+_SPECK_SHARE = 0.25  # of the threshold: a lighter component of cores is no cluster
+_DENSEST = 3.0  # in medians: one tight spot must not raise the mean above all the rest
 
 
 class Analysis(NamedTuple):
     """The whole result, since the method has no count to vary. Arrays follow the positions."""
 
     radius: float
-    min_density: float
     density: Array  # (n,)
     labels: Array  # (n,) int32
     peaks: Array  # (k,) int32: each cluster's densest point
@@ -47,12 +48,15 @@ def analyse(
     balls = ListedBalls(index, radius, n_listed) if n_listed else Balls(index, radius)
     density = balls.weigh(weights) + weights
     level = rounded(backend, density)
-    if min_density is None:
-        min_density = _CORE_SHARE * float(level.mean())
-    is_core = level > rounded(backend, xp.full(1, float(min_density)))
+    threshold = _default_threshold(backend, level) if min_density is None else float(min_density)
+    is_core = level > rounded(backend, xp.full(1, threshold))
 
     progress.stage("cores")
     groups = balls.join(is_core)
+    if min_density is None:
+        # Chance lifts specks above any threshold, and each would grow into a cluster.
+        sizes = rounded(backend, backend.segment_sum(weights * is_core, groups, index.size))
+        is_core &= (sizes >= min(_SPECK_SHARE * threshold, float(sizes.max())))[groups]
     is_first = is_core & (groups == index.positions())
     labels = xp.where(is_core, (xp.cumsum(is_first) - 1).astype(np.int32)[groups], np.int32(-1))
     cores = xp.flatnonzero(is_core)
@@ -64,7 +68,7 @@ def analyse(
 
     progress.stage("votes")
     _spread(index, balls, weights, labels)
-    return Analysis(radius, float(min_density), density, labels, peaks.astype(np.int32))
+    return Analysis(radius, density, labels, peaks.astype(np.int32))
 
 
 def _window(
@@ -80,6 +84,12 @@ def _window(
     # The moments' last bits depend on the size of the tiles.
     exact = index.backend.xp.full(1, radius_factor * mean / kurtosis)
     return Window(float(rounded(index.backend, exact)[0]) or 1.0)
+
+
+def _default_threshold(backend: Backend, density: Array) -> float:
+    xp, middle = backend.xp, len(density) // 2
+    mean = xp.minimum(density, _DENSEST * xp.partition(density, middle)[middle]).mean()
+    return float(rounded(backend, _CORE_SHARE * mean.reshape(1))[0])
 
 
 def _spread(index: Index, balls: Balls | ListedBalls, weights: Array, labels: Array) -> None:

@@ -18,6 +18,7 @@ from gpudpc.methods.radius.pairs import EXACT_POINTS, distance_quantile, few_col
 N_LISTED = 32
 _QUANTILE = 0.02
 _FEWEST, _MOST = 8, 128  # neighbours within the radius
+_FEWEST_FOR_CORES = 12
 _MOST_SUMMED = 512  # neighbours on average, before sums are cut short
 _SHORTEST_REACH = 1.5  # in radii, for a Gaussian sum in a large set
 _PROBES = 256
@@ -65,11 +66,13 @@ def default_window(index: Index, profile: Profile) -> Window:
 
 def default_core_window(index: Index) -> Window:
     """Choose DCM-DPC's radius. Needs two points."""
-    k = min(_MOST, math.ceil(math.sqrt(index.size) / 2))
-    listed = index.size > EXACT_POINTS and index.dimension is not None and not few_columns(index)
-    distances = _listed(index, _probes(index, 4 * _PROBES), N_LISTED // 2 if listed else k)
-    radius = math.nextafter(float(np.median(distances[:, -1])), math.inf)
-    return Window(radius, n_listed=N_LISTED if listed else 0)
+    n = index.size
+    listed = n > EXACT_POINTS and index.dimension is not None and not few_columns(index)
+    k = min(_MOST, max(math.ceil(math.sqrt(n) / 2), min(_FEWEST_FOR_CORES, n // 10)))
+    k, share = (N_LISTED // 2, 0.75) if listed else (k, 0.6)
+    distances = _listed(index, _probes(index, 2 * _PROBES), min(2 * k, _MOST))
+    radius = _share(distances, min(k, _cluster_edge(distances) or k), share)
+    return Window(math.nextafter(radius, math.inf), n_listed=N_LISTED if listed else 0)
 
 
 def _probes(index: Index, count: int) -> Array:
