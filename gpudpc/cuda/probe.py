@@ -73,8 +73,8 @@ def _try_device(cupy: ModuleType, process: int) -> None:
         cupy.cuda.get_cublas_handle()  # now, as a missing library or memory would stop a job later
     except Exception as error:
         raise _UnusableError(
-            f"the GPU cannot run a test kernel or cuBLAS ({_brief(error)}); if it is not just full, "
-            f"{_install('cuda')}"
+            f"the GPU cannot run a test kernel or cuBLAS ({_brief(error)}); "
+            f"if it is not just full, {_install('cuda')}"
         ) from error
 
 

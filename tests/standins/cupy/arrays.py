@@ -171,6 +171,8 @@ class ndarray:
         self._values[...] = operand(value)
 
     def sort(self, axis=-1, kind=None):
+        if not self.flags.c_contiguous:
+            raise NotImplementedError("Sorting non-contiguous array is not supported.")
         self[...] = _namespace().sort(self, axis, kind)
 
     def clip(self, min=None, max=None, out=None):
