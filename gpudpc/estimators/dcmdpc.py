@@ -80,7 +80,9 @@ class DCMDPC(Clusterer):
             )
 
     def _bytes_per_point(self, n_points: int, n_columns: int) -> int:
-        return dcmdpc.bytes_per_point(n_points, self.radius_factor is None and self.radius is None)
+        return dcmdpc.bytes_per_point(
+            n_points, n_columns, self.radius_factor is None and self.radius is None
+        )
 
     def _analyse(self, index: Index, weights: Array) -> dcmdpc.Analysis:
         return dcmdpc.analyse(index, weights, self.radius_factor, self.min_density, self.radius)

@@ -33,7 +33,9 @@ class _RadiusPeaks(CountedClusterer):
             )
 
     def _bytes_per_point(self, n_points: int, n_columns: int) -> int:
-        return dpc.bytes_per_point(n_points, self.quantile is None and self.radius is None)
+        return dpc.bytes_per_point(
+            n_points, n_columns, self.quantile is None and self.radius is None
+        )
 
     def _analyse(self, index: Index, weights: Array) -> dpc.Analysis:
         return dpc.analyse(index, weights, *self._variant(), self.quantile, self.radius)

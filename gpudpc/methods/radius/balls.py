@@ -13,7 +13,7 @@ from gpudpc.methods.radius.pairs import few_columns
 Offers: TypeAlias = Iterator[tuple[Array, Array]]  # positions, and a label that each sees
 
 N_JOINED = 10
-_SEED_NEIGHBORS = 8
+SEED_NEIGHBORS = 8
 _PAIR_BYTES = 128
 _SEARCHES_PER_LISTING = 16  # listing one point's ball costs about this many nearest searches
 _REFRESHES_PER_SEARCH = 16  # one nearest search costs as much as reading this many labels
@@ -53,7 +53,7 @@ class Balls:
         if few_columns(index):  # points that follow each other in a tree are mostly close
             near = index.pair_distances(cores[:-1], cores[1:]) < self.radius
             return cores[:-1][near], cores[1:][near]
-        distances, positions = index.knn(min(_SEED_NEIGHBORS, index.size - 1), cores)
+        distances, positions = index.knn(min(SEED_NEIGHBORS, index.size - 1), cores)
         rows, slots = index.backend.xp.nonzero((distances < self.radius) & is_core[positions])
         return cores[rows], positions[rows, slots]
 

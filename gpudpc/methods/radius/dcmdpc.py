@@ -8,13 +8,16 @@ from gpudpc import progress
 from gpudpc.backend import Array, Backend
 from gpudpc.index import Index
 from gpudpc.methods.clustering import Clustering, rounded
-from gpudpc.methods.radius.balls import Balls, ListedBalls
-from gpudpc.methods.radius.defaults import Window, default_core_window
-from gpudpc.methods.radius.pairs import mean_and_kurtosis
+from gpudpc.methods.radius.balls import SEED_NEIGHBORS, Balls, ListedBalls
+from gpudpc.methods.radius.defaults import N_LISTED, Window, default_core_window
+from gpudpc.methods.radius.pairs import FEW_COLUMNS, mean_and_kurtosis, radius_bytes
 
 _CORE_SHARE = 0.9  # of the mean density
-_SPECK_SHARE = 0.25  # of the threshold: a lighter component of cores is no cluster
 _DENSEST = 3.0  # in medians: one tight spot must not raise the mean above all the rest
+_LIGHT, _FAINT = 0.25, 1.5  # in thresholds: a component's weight, and its highest density
+_DWARFED = 1 / 64  # of the heaviest component
+_OWN_BYTES = 160
+_LISTED_BYTES = 36
 
 
 class Analysis(NamedTuple):
@@ -54,9 +57,7 @@ def analyse(
     progress.stage("cores")
     groups = balls.join(is_core)
     if min_density is None:
-        # Chance lifts specks above any threshold, and each would grow into a cluster.
-        sizes = rounded(backend, backend.segment_sum(weights * is_core, groups, index.size))
-        is_core &= (sizes >= min(_SPECK_SHARE * threshold, float(sizes.max())))[groups]
+        is_core &= ~_specks(backend, groups, weights * is_core, level, threshold)
     is_first = is_core & (groups == index.positions())
     labels = xp.where(is_core, (xp.cumsum(is_first) - 1).astype(np.int32)[groups], np.int32(-1))
     cores = xp.flatnonzero(is_core)
@@ -90,6 +91,20 @@ def _default_threshold(backend: Backend, density: Array) -> float:
     xp, middle = backend.xp, len(density) // 2
     mean = xp.minimum(density, _DENSEST * xp.partition(density, middle)[middle]).mean()
     return float(rounded(backend, _CORE_SHARE * mean.reshape(1))[0])
+
+
+def _specks(
+    backend: Backend, groups: Array, core_weights: Array, density: Array, threshold: float
+) -> Array:
+    """Mark the points of components that are light, or both faint and dwarfed by another.
+
+    Chance lifts such specks above any threshold, and votes would grow each into a cluster.
+    """
+    sizes = rounded(backend, backend.segment_sum(core_weights, groups, len(groups)))
+    tops = -backend.segment_min(-density, groups, len(groups))
+    largest = float(sizes.max())
+    light = sizes < min(_LIGHT * threshold, largest)
+    return (light | ((sizes < _DWARFED * largest) & (tops < _FAINT * threshold)))[groups]
 
 
 def _spread(index: Index, balls: Balls | ListedBalls, weights: Array, labels: Array) -> None:
@@ -156,6 +171,8 @@ def _least_by_group(backend: Backend, groups: Array, n_groups: int, *keys: Array
     return left[backend.xp.argsort(groups[left])]
 
 
-def bytes_per_point(n_points: int, by_default: bool) -> int:
+def bytes_per_point(n_points: int, n_columns: int, by_default: bool) -> int:
     """Bound the memory of `analyse`, less its tiles."""
-    return 1024
+    n_listed = N_LISTED if by_default else SEED_NEIGHBORS
+    listed = _LISTED_BYTES * n_listed if n_columns > FEW_COLUMNS else 0
+    return max(_OWN_BYTES + listed, radius_bytes(n_points))

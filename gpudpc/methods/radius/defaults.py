@@ -8,7 +8,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpudpc.backend import Array, Profile
 from gpudpc.index import Index
@@ -21,9 +20,10 @@ _FEWEST, _MOST = 8, 128  # neighbours within the radius
 _FEWEST_FOR_CORES = 12
 _MOST_SUMMED = 512  # neighbours on average, before sums are cut short
 _SHORTEST_REACH = 1.5  # in radii, for a Gaussian sum in a large set
+_DROWNING_POINTS = 2_000
 _PROBES = 256
-_EDGES = (4, 6, 8, 12, 16, 24, 32, 48, 64)
-_STEEPER = 1.5
+_EDGES = (4, 6, 8, 12, 16, 24, 32, 48, 64)  # neighbour counts at which to look for an edge
+_STEEPER = 1.5  # how much faster than usual a ball must grow there
 
 
 class Window(NamedTuple):
@@ -41,7 +41,7 @@ def default_window(index: Index, profile: Profile) -> Window:
     probes = _probes(index, _PROBES if small else 2 * _PROBES)
     distances = _listed(index, probes, _MOST if small or few_columns(index) else 2 * N_LISTED)
     edge = _cluster_edge(distances)
-    tight = _share(distances, edge * 5 // 4, 0.25) if edge else math.inf
+    tight = _radii(distances, 0.25)[edge * 5 // 4 - 1] if edge else math.inf
 
     def mean_count(radius: float) -> float:
         return float(index.radius_sum(radius, xp.ones(index.size), queries=probes).mean())
@@ -49,30 +49,36 @@ def default_window(index: Index, profile: Profile) -> Window:
     if small:
         others = index.size - 1
         wanted = min(max(_QUANTILE * others, _FEWEST), _MOST, others)
-        if edge and mean_count(tight) < wanted:
-            return Window(tight)
-        return Window(_positive_quantile(index, wanted / others))
+        is_tighter = edge and mean_count(tight) < wanted
+        radius = tight if is_tighter else _positive_quantile(index, wanted / others)
+        # In many columns 4 radii take in every point, and the far ones drown the near.
+        drowned = profile == "gaussian" and _many_columns(index) and index.size > _DROWNING_POINTS
+        return Window(radius, n_listed=N_LISTED if drowned else 0)
 
     if few_columns(index):
-        reach = max(_share(distances, _MOST, 0.5), _share(distances, N_LISTED // 2, 0.9))
+        reach = max(_radii(distances, 0.5)[_MOST - 1], _radii(distances, 0.9)[N_LISTED // 2 - 1])
         radius = min(tight, reach / _SHORTEST_REACH if profile == "gaussian" else reach)
         reach = min(reach, radius * GAUSSIAN_REACH) if profile == "gaussian" else radius
         if radius > 0 and mean_count(reach) <= _MOST_SUMMED:
             return Window(radius, reach)
     # A list bounds the cost in dense places, so the radius can suit the sparse ones.
-    radius = _share(distances, min(edge or N_LISTED, N_LISTED), 0.9)
+    radius = _radii(distances, 0.9)[min(edge or N_LISTED, N_LISTED) - 1]
     return Window(radius or 1.0, n_listed=N_LISTED)
 
 
 def default_core_window(index: Index) -> Window:
     """Choose DCM-DPC's radius. Needs two points."""
     n = index.size
-    listed = n > EXACT_POINTS and index.dimension is not None and not few_columns(index)
+    listed = n > EXACT_POINTS and _many_columns(index)
     k = min(_MOST, max(math.ceil(math.sqrt(n) / 2), min(_FEWEST_FOR_CORES, n // 10)))
     k, share = (N_LISTED // 2, 0.75) if listed else (k, 0.6)
     distances = _listed(index, _probes(index, 2 * _PROBES), min(2 * k, _MOST))
-    radius = _share(distances, min(k, _cluster_edge(distances) or k), share)
+    radius = _radii(distances, share)[min(k, _cluster_edge(distances) or k) - 1]
     return Window(math.nextafter(radius, math.inf), n_listed=N_LISTED if listed else 0)
+
+
+def _many_columns(index: Index) -> bool:
+    return index.dimension is not None and not few_columns(index)
 
 
 def _probes(index: Index, count: int) -> Array:
@@ -86,23 +92,23 @@ def _probes(index: Index, count: int) -> Array:
     return xp.flatnonzero(chosen[index.ids]).astype(np.int32)
 
 
-def _listed(index: Index, probes: Array, k: int) -> NDArray[np.float64]:
-    """Return, on the host, the distances from each probe to its k nearest points, or to all."""
-    return index.backend.to_host(index.knn(min(k, index.size - 1), probes).distances)
+def _listed(index: Index, probes: Array, k: int) -> Array:
+    """Return the probes' distances to their k nearest points, or to all, with each column sorted."""
+    return index.backend.xp.sort(index.knn(min(k, index.size - 1), probes).distances, axis=0)
 
 
-def _share(distances: NDArray[np.float64], k: int, share: float) -> float:
-    """Return the radius that holds k neighbours for this share of the probes."""
-    return float(np.quantile(distances[:, k - 1], share, method="lower"))
+def _radii(distances: Array, share: float) -> list[float]:
+    """Return the radii that hold 1, 2, 3... neighbours for this share of the probes."""
+    return distances[int(share * (len(distances) - 1))].tolist()
 
 
-def _cluster_edge(distances: NDArray[np.float64]) -> int:
+def _cluster_edge(distances: Array) -> int:
     """Find the number of neighbours at which balls outgrow their clusters; 0 if they do not.
 
     Inside a cluster, the distance to the k-th neighbour grows as a steady power of k. A ball that
     has used up its cluster must grow much faster to find more.
     """
-    radii = np.quantile(distances, 0.25, axis=0, method="lower")
+    radii = _radii(distances, 0.25)
     if len(radii) < 2 * _EDGES[0] or radii[1] == 0:
         return 0
 
@@ -111,7 +117,9 @@ def _cluster_edge(distances: NDArray[np.float64]) -> int:
         return math.log(radii[far - 1] / radii[near - 1]) / math.log((3 * far - 1) / (3 * near - 1))
 
     usual = growth(2, 6)
-    if (radii[1:6] < radii[:5] * 1.001).any():  # on a lattice, distances grow in steps
+    if any(
+        radii[k + 1] < radii[k] * 1.001 for k in range(5)
+    ):  # on a lattice, distances grow in steps
         usual = max(usual, 0.5)
     steep = (k for k in _EDGES if 2 * k <= len(radii) and growth(k, 2 * k) > _STEEPER * usual)
     return next(steep, 0)

@@ -9,11 +9,15 @@ from gpudpc.backend import Array, Backend, Profile
 from gpudpc.index import Index, Neighbors
 from gpudpc.methods.clustering import Clustering, falling_order, inverse, rounded
 from gpudpc.methods.count import count_from_scores
-from gpudpc.methods.radius.defaults import Window, default_window
+from gpudpc.methods.radius.defaults import N_LISTED, Window, default_window
 from gpudpc.methods.radius.lists import by_batch, listed_denser, listed_sparser, listed_sum
-from gpudpc.methods.radius.pairs import distance_quantile, few_columns
+from gpudpc.methods.radius.pairs import FEW_COLUMNS, distance_quantile, few_columns, radius_bytes
 
 Score: TypeAlias = Literal["delta", "comparative"]
+
+_OUTLYING = 0.1  # of the mean density
+_OWN_BYTES = 160
+_LISTED_BYTES = 18
 
 
 class Analysis(NamedTuple):
@@ -66,10 +70,8 @@ def analyse(
         margins[bottom] = 0.0
     scores = density * margins
 
-    # The scores of unequal clusters run into those of chance. With less weight on density they
-    # stand apart, and without the farthest 1% of points no outlier inflates the top one.
-    margins[top] += usual_span - delta[top]
-    count = count_from_scores(backend, xp.sqrt(xp.sqrt(density)) * margins)
+    margins[top] += usual_span - delta[top]  # so that no outlier inflates the top score
+    count = count_from_scores(backend, _softened(backend, density) * margins)
 
     close = None
     if lists is not None:
@@ -140,6 +142,19 @@ def _spans(index: Index, point: Array) -> tuple[float, float]:
     return float(distances.max()), float(xp.partition(distances, place)[place])
 
 
+def _softened(backend: Backend, density: Array) -> Array:
+    """Return the fourth root of the density, and less where it is as low as an outlier's.
+
+    With the density itself, the score of a small cluster is lost among those of chance peaks in a
+    large one, and no gap shows the count.
+    """
+    xp, low = backend.xp, _OUTLYING * float(density.mean())
+    if low == 0:
+        return density
+    level = xp.maximum(density, low)
+    return xp.sqrt(xp.sqrt(level)) * (density / level)
+
+
 def _best(backend: Backend, analysis: Analysis, count: int) -> Array:
     """Return the densest point and the `count - 1` best others; ties go to the denser."""
     xp = backend.xp
@@ -181,6 +196,7 @@ def _halo(index: Index, analysis: Analysis, labels: Array, n_clusters: int) -> A
     return density <= -backend.segment_min(-density[border], labels[border], n_clusters)[labels]
 
 
-def bytes_per_point(n_points: int, by_default: bool) -> int:
+def bytes_per_point(n_points: int, n_columns: int, by_default: bool) -> int:
     """Bound the memory of `analyse` and `cut`, less their tiles."""
-    return 1024
+    listed = _LISTED_BYTES * N_LISTED if by_default and n_columns > FEW_COLUMNS else 0
+    return max(_OWN_BYTES + listed, radius_bytes(n_points))

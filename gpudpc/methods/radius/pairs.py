@@ -15,12 +15,13 @@ from gpudpc.index import Index
 from gpudpc.methods.clustering import inverse
 
 EXACT_POINTS = 20_000  # up to here every pair counts; above, a sample does
+FEW_COLUMNS = 3
 
 Batch: TypeAlias = tuple[Array, Array]  # distances, and the weight of each
 Stream: TypeAlias = Callable[[float], Iterable[Batch]]  # holds every distance up to its argument
 
 _PAIR_BYTES = 64  # scratch for one pair of a tile
-_KEPT_PER_POINT = 128  # pairs that may be kept between two passes, in a set of EXACT_POINTS
+_KEPT_PER_POINT = 64  # pairs that may be kept between two passes, up to EXACT_POINTS
 _BIN_BITS = 12
 _TILE_SIDE = 512
 _FEWEST_TILES = 128
@@ -100,13 +101,13 @@ def mean_and_kurtosis(index: Index, weights: Array) -> tuple[float, float]:
 
 def few_columns(index: Index) -> bool:
     """Tell whether a search within a radius costs about as much as the pairs that it finds."""
-    return index.dimension is not None and index.dimension <= 3
+    return index.dimension is not None and index.dimension <= FEW_COLUMNS
 
 
-def bytes_per_point(n_points: int) -> int:
-    """Bound the memory of a quantile or of the moments, less their tiles."""
-    fixed = 16 * _KEPT_PER_POINT * min(n_points, EXACT_POINTS)
-    return 64 + 2 * fixed // n_points
+def radius_bytes(n_points: int) -> int:
+    """Bound the memory per point that choosing a radius takes, less its tiles."""
+    kept = 2 * 16 * _KEPT_PER_POINT * min(n_points, EXACT_POINTS)
+    return 64 + kept // n_points
 
 
 def _tile(index: Index, rows: Batch, columns: Batch, counted: Array) -> Batch:
