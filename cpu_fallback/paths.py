@@ -64,7 +64,7 @@ class CpuPaths:
         return out
 
     def close_groups(
-        self, graph: Any, groups: Any, reach: np.ndarray
+        self, graph: Any, groups: Any, radii: np.ndarray, reach: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         slack = -_spread(graph, np.flatnonzero(reach), -reach)
         n_groups = len(groups.offsets) - 1
@@ -74,7 +74,9 @@ class CpuPaths:
         def search(start: int, stop: int, scratch: Any) -> tuple[int, Any]:
             pairs = (np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
             out = (*pairs, np.full(n_groups, -1, np.int32))
-            done, count = paths_search.close_groups(start, stop, scratch, graph, groups, slack, out)
+            done, count = paths_search.close_groups(
+                start, stop, scratch, graph, groups, radii, slack, out
+            )
             return done, [column[:count].copy() for column in pairs]
 
         for wave in self._waves(search, n_groups, _heap_scratch, graph, max(1, n_slots // size)):

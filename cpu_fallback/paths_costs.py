@@ -16,6 +16,7 @@ from cpu_fallback.paths_search import BUDGET
 
 Array = Any
 
+PH = 0
 _SERIES_BELOW = 1 / 64  # above this, 1 - exp(-x) loses at most 6 bits
 
 
@@ -30,12 +31,14 @@ def _tighten(rows: Array, n_goal_rows: int) -> None:
 
 
 @helper
-def _search(graph: Any, scratch: Any, n_goal_rows: int, n_rows: int) -> tuple[int, int]:
+def _search(
+    graph: Any, scratch: Any, n_goal_rows: int, n_rows: int, grows: bool
+) -> tuple[int, int]:
     """Search from the rows after the goals'; return the number of rows, and the work done."""
     row_of, points, ring, queued, rows = scratch
     offsets, targets, lengths = graph
     head = tail = work = 0
-    for row in range(n_goal_rows + 1, n_rows):
+    for row in range(1 if grows else n_goal_rows + 1, n_rows):
         ring[tail], queued[row] = row, 1
         tail += 1
     next_tightening = 8 * n_goal_rows
@@ -49,6 +52,8 @@ def _search(graph: Any, scratch: Any, n_goal_rows: int, n_rows: int) -> tuple[in
                 break
             other = np.uint32(row_of[np.uint32(targets[edge])])
             if other == 0:
+                if not grows:
+                    continue
                 other = np.uint32(n_rows)
                 n_rows += 1
                 row_of[targets[edge]], points[other], queued[other] = other, targets[edge], 0
@@ -121,7 +126,11 @@ def costs(
                 copy_row(rows, 0, n_rows)
                 rows[n_rows, column] = 0.0
                 n_rows += 1
-        n_rows, spent = _search(graph, scratch, n_goal_rows, n_rows)
+        spent = 0
+        for grows in range(PH, 2):
+            n_rows, more = _search(graph, scratch, n_goal_rows, n_rows, grows == 1)
+            _tighten(rows, n_goal_rows)
+            spent += more
 
         row = 1
         for i, goal in enumerate(goals):

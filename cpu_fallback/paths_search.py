@@ -130,9 +130,16 @@ def nearest_lower(
 
 @jit
 def close_groups(
-    start: int, stop: int, scratch: Any, graph: Any, groups: Any, slack: Array, out: Any
+    start: int,
+    stop: int,
+    scratch: Any,
+    graph: Any,
+    groups: Any,
+    radii: Array,
+    slack: Array,
+    out: Any,
 ) -> tuple[int, int]:
-    """List the later groups within each group's radius, while `out` has room for a worst case.
+    """List the other groups within each group's radius, while `out` has room for a worst case.
 
     `slack[v]` is the largest reach of any point less its distance from v, so the radius grows as
     the search nears that point. Also returns the number of pairs listed.
@@ -143,7 +150,7 @@ def close_groups(
     firsts, seconds, gaps, listed_by = out
     work = n_pairs = 0
     while start < stop and work < BUDGET and n_pairs + len(listed_by) <= len(gaps):
-        size, radius = 0, 0.0
+        size, radius = 0, radii[start]
         for member in members[group_offsets[start] : group_offsets[start + 1]]:
             found[member], seen[size] = 0.0, member
             size = _push(keys, items, place, size, member, 0.0)
@@ -154,7 +161,7 @@ def close_groups(
             size = _pop(keys, items, place, size)
             work += offsets[point + 1] - offsets[point] + 8
             group = labels[point]
-            if group > start and listed_by[group] != start:
+            if group != start and listed_by[group] != start:
                 listed_by[group] = start
                 firsts[n_pairs], seconds[n_pairs], gaps[n_pairs] = start, group, distance
                 n_pairs += 1

@@ -6,6 +6,8 @@ import pytest
 from gpudpc import NGMM
 from tests.dense import ngmm as dense
 
+pytest_plugins = ["tests.engines"]
+
 
 def random_case(seed, most_rows=300):
     """Clumps in 2 to 40 columns, near or apart, with repeats, ties and weights, at any scale."""
@@ -37,6 +39,6 @@ def check(X, k, n_neighbors, similarity="mean", weights=None, **options):
 
 @pytest.mark.parametrize("seed", range(30))
 @pytest.mark.parametrize("similarity", ["mean", "sum"])
-def test_equals_the_dense_statement(backend_name, similarity, seed):
+def test_equals_the_dense_statement(engine, similarity, seed):
     X, weights, k, n_neighbors = random_case(seed)
-    check(X, k, n_neighbors, similarity, weights, backend=backend_name)
+    check(X, k, n_neighbors, similarity, weights, **engine)

@@ -62,12 +62,13 @@ class Paths(Protocol):
         """Return each source's distance to the nearest point of lower int32 key. There is one."""
 
     def close_groups(
-        self, graph: Graph, groups: Groups, reach: Array
+        self, graph: Graph, groups: Groups, radii: Array, reach: Array
     ) -> Iterator[tuple[Array, Array, Array]]:
-        """List (a, b, shortest path between the two) for the groups b > a within a's radius.
+        """List (a, b, shortest path between the two) for the other groups b within a's radius.
 
-        That radius is the largest `reach[v]` over the points v that are at most `reach[v]` from
-        a. Rounding decides at the very edge. Each batch fits the memory budget or holds one a.
+        That radius is the largest of `radii[a]`, and of `reach[v]` over the points v that are at
+        most `reach[v]` from a. Rounding decides at the very edge. Each batch fits the memory
+        budget, or holds about m pairs.
         """
 
     def costs(self, graph: Graph, groups: Groups, sweeps: Sweeps) -> Array:

@@ -86,7 +86,8 @@ class NGMM(CountedClusterer):
         return ngmm.bytes_per_point(min(int(self.n_neighbors), n_points))
 
     def _analyse(self, index: Index, weights: Array) -> ngmm.Analysis:
-        return ngmm.analyse(index, weights, int(self.n_neighbors), self.similarity, self.geodesics)
+        options = (int(self.n_neighbors), self.similarity, self.geodesics)
+        return ngmm.analyse(index, weights, self.n_clusters, *options)
 
     def _cut(self, index: Index, weights: Array, analysis: Any, peaks: Array | None) -> Clustering:
         return ngmm.cut(index, weights, analysis, self.n_clusters, peaks, self.similarity)

@@ -35,7 +35,7 @@ def falling(values):
 
 
 class Method:
-    """The method on a matrix of distances between distinct points, in which ties go to the first."""
+    """The method on a matrix of distances between distinct points, where the first wins a tie."""
 
     def __init__(self, distances, weights, n_neighbors, similarity="mean"):
         n = len(distances)

@@ -7,21 +7,23 @@ from gpudpc.index import Index, Neighbors
 from gpudpc.methods.ngmm.forest import Forest, Links
 
 
-def merge(backend: Backend, n_cores: int, first: Array, second: Array, peaks: Array) -> Array:
+def merge(backend: Backend, leaders: Array, first: Array, second: Array, peaks: Array) -> Array:
     """Label the cores along the links of their forest, which are listed from the best down.
 
-    Peak i (a place in the list of cores) gives label i. A tree with no peak gets labels of its
-    own, one negative number for each tree.
+    Peak i (a place in the list of cores) gives label i. Only a component with several peaks needs
+    links. Each component with none gets a negative number of its own.
     """
-    xp = backend.xp
+    xp, n_cores = backend.xp, len(leaders)
     # With all the peaks as one node, the best forest keeps no path between two of them.
     nodes = xp.arange(n_cores, dtype=np.int32)
     nodes[peaks] = peaks[0]
     kept = Forest(backend, n_cores, Links(nodes[first], nodes[second], xp.zeros(len(first)))).chosen
     trees = backend.components(n_cores, first[kept], second[kept])
-    labels = -1 - xp.arange(n_cores, dtype=np.int32)
-    labels[trees[peaks]] = xp.arange(len(peaks), dtype=np.int32)
-    return labels[trees]
+    numbers = xp.arange(len(peaks), dtype=np.int32)
+    by_tree = backend.segment_min(numbers, trees[peaks], n_cores)[trees]
+    by_component = backend.segment_min(numbers, leaders[peaks], n_cores)[leaders]
+    labels = xp.where(by_tree < len(peaks), by_tree, by_component)
+    return xp.where(labels < len(peaks), labels, -1 - leaders)
 
 
 def adopt(index: Index, neighbors: Neighbors, labels: Array) -> Array:

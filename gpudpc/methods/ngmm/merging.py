@@ -1,128 +1,143 @@
 """The spanning forest of the most similar micro-clusters, which is all that merging needs."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpudpc.backend import Array
+from gpudpc.backend.runs import batches, owners_of, run_offsets, spans
 from gpudpc.methods.clustering import rounded
 from gpudpc.methods.ngmm.forest import Forest, Links
-from gpudpc.methods.ngmm.segments import batches, offsets_of, owners_of, run_offsets
 from gpudpc.methods.ngmm.similarity import MicroClusters
 
 _MARGIN = 1 + 1e-9  # a bound rules a pair out only by more than rounding could
-_OVERSHOOT = 1.25  # a search that stopped at the cost to beat could never show a higher one
+_OVERSHOOT = 1.3  # a search that stopped at the cost to beat could never show a higher one
+_EARLY_ROUNDS = 2
 _BRANCHING = 8
 _PAIR_BYTES = 256
 
 
-def best_links(micro: MicroClusters, similarity: str) -> Links:
-    """Return the forest's links from the most similar down, between places in the list of cores."""
-    heads, tails, lengths = _border(micro)
-    adjacent, guesses, pair_of_edge = _adjacent(micro, heads, tails, lengths)
-    order = micro.backend.xp.argsort(guesses)
-    guessed = Forest(micro.backend, micro.count, adjacent.take(order))
-    known = adjacent.take(micro.backend.xp.sort(order[guessed.chosen]))
-    if similarity == "mean":
-        links = _pruned_forest(micro, known, adjacent, heads, pair_of_edge)
-    else:
-        links = _complete_forest(micro, known)
-    return Links(micro.places[links.first], micro.places[links.second], links.costs)
+class _Border(NamedTuple):
+    """The edges between micro-clusters, each once."""
+
+    heads: Array  # each edge's end in the first of its pair
+    pair_of_edge: Array
+    pairs: Links  # the adjacent micro-clusters, first < second, with upper bounds on their costs
+    guesses: Array  # a rough cost for each pair
 
 
-def _border(micro: MicroClusters) -> tuple[Array, Array, Array]:
-    """Return the ends and lengths of the edges that lead into a later micro-cluster."""
-    graph, labels = micro.graph, micro.groups.labels
-    heads = owners_of(micro.backend, graph.offsets)
-    edges = micro.backend.xp.flatnonzero(labels.take(heads) < labels.take(graph.targets))
-    return heads[edges], graph.targets[edges], graph.lengths[edges]
+def best_links(micro: MicroClusters, similarity: str, wanted: Array) -> tuple[Array, Array]:
+    """Return the forest's links from the most similar down, between places in the list of cores.
+
+    `wanted` marks the cores of whole components of the graph. The others get no links.
+    """
+    backend, wanted = micro.backend, wanted[micro.places]
+    border = _find_border(micro, wanted)
+    links = Forest(
+        backend, micro.count, border.pairs.take(backend.xp.argsort(border.guesses))
+    ).links
+    if len(links.first) and similarity == "mean":
+        links = _pruned_forest(micro, links, border, wanted)
+    elif len(links.first):
+        links = _complete_forest(micro, links)
+    return micro.places[links.first], micro.places[links.second]
 
 
-def _adjacent(
-    micro: MicroClusters, heads: Array, tails: Array, lengths: Array
-) -> tuple[Links, Array, Array]:
-    """Return the sorted adjacent pairs with upper bounds, a guess at each cost, each edge's pair."""
-    backend, xp, labels = micro.backend, micro.backend.xp, micro.groups.labels
-    keys = labels[heads].astype(np.int64) * micro.count + labels[tails]
+def _find_border(micro: MicroClusters, wanted: Array) -> _Border:
+    backend, xp, graph, labels = micro.backend, micro.backend.xp, micro.graph, micro.groups.labels
+    degrees = graph.offsets[1:] - graph.offsets[:-1]
+    own = xp.repeat(xp.where(wanted[labels], labels, micro.count), degrees)
+    edges = xp.flatnonzero(own < labels.take(graph.targets))
+    heads, tails = owners_of(backend, graph.offsets)[edges], graph.targets[edges]
+    keys = micro.keys(labels[heads], labels[tails])
     order = xp.argsort(keys)
     runs = run_offsets(backend, keys[order])
-    pairs, n_pairs = xp.empty(len(keys), np.int32), len(runs) - 1
-    pairs[order] = owners_of(backend, runs)
-    samples = order[runs[:-1]]
-    first, second = labels[heads[samples]], labels[tails[samples]]
+    pair_of_edge = xp.empty(len(keys), np.int32)
+    pair_of_edge[order] = owners_of(backend, runs)
+    first, second = (labels[ends[order[runs[:-1]]]] for ends in (heads, tails))
 
-    squares = lengths * lengths
-    alone = squares - xp.log(micro.shares[heads]) - xp.log(micro.shares[tails])
-    ceilings = backend.segment_min(alone, pairs, n_pairs)
-    # A pair is close if a large part of its points are joined. The guess only orders the work.
-    n_edges = runs[1:] - runs[:-1]
-    rarity = micro.sizes[first].astype(np.float64) * micro.sizes[second] / n_edges
-    guesses = backend.segment_sum(squares, pairs, n_pairs) / n_edges * xp.sqrt(rarity)
-    return Links(first, second, ceilings), xp.minimum(guesses, ceilings), pairs
+    alone = xp.square(graph.lengths[edges]) - xp.log(micro.shares[heads])
+    alone -= xp.log(micro.shares[tails])
+    ceilings = backend.segment_min(alone, pair_of_edge, len(first))
+    # Compact groups with a long border are close. The guess only sets how much work is left.
+    longest = graph.lengths[graph.offsets[1:][degrees > 0] - 1]
+    areas = backend.segment_sum(longest * longest, labels[degrees > 0], micro.count)
+    guesses = (areas[first] + areas[second]) / xp.cbrt((runs[1:] - runs[:-1]).astype(np.float64))
+    return _Border(
+        heads, pair_of_edge, Links(first, second, ceilings), xp.minimum(guesses, ceilings)
+    )
 
 
-def _pruned_forest(
-    micro: MicroClusters, guessed: Links, adjacent: Links, heads: Array, pair_of_edge: Array
-) -> Links:
+def _pruned_forest(micro: MicroClusters, guessed: Links, border: _Border, wanted: Array) -> Links:
     """Mend a guessed forest: a pair matters only if it beats the dearest link between its ends.
 
-    The shortest path of such a pair crosses the border of two adjacent micro-clusters with as dear
-    a link between them. So only the surroundings of each border need a search, as far as the root
-    of that link's cost.
+    A pair's cost is at least the square of its shortest path. The end whose part picked that
+    dearest link answers for the pair, and must search as far as the root of the link's cost. For
+    the links of the early rounds every micro-cluster does so. A later part is large, and only those
+    near its border need to: the path crosses an edge whose two sides have as dear a link between.
     """
     backend, xp = micro.backend, micro.backend.xp
-    forest = _forest(micro, guessed._replace(costs=micro.costs(*guessed)))
-    reaches = xp.sqrt(forest.bottlenecks(adjacent.first, adjacent.second)) * _MARGIN
-    reach = -backend.segment_min(-reaches[pair_of_edge], heads, len(micro.shares))
-    known = guessed.first.astype(np.int64) * micro.count + guessed.second
-    if not len(known):
-        return forest.links
-    for first, second, gaps in micro.paths.close_groups(
-        micro.graph, micro.groups, xp.maximum(reach, 0.0)
-    ):
-        keys = first.astype(np.int64) * micro.count + second
-        order = xp.argsort(keys)
-        keys = keys[order]
+    forest = guess = _forest(micro, micro.costs(guessed))
+    radii = xp.sqrt(guess.early_costs(_EARLY_ROUNDS)) * _MARGIN
+    late = guess.bottlenecks(border.pairs.first, border.pairs.second, _EARLY_ROUNDS)
+    late = -backend.segment_min(-late[border.pair_of_edge], border.heads, len(micro.shares))
+    reach = xp.sqrt(xp.maximum(late, 0.0)) * _MARGIN
+    known = xp.sort(micro.keys(guessed.first, guessed.second))
+    for first, second, gaps in micro.paths.close_groups(micro.graph, micro.groups, radii, reach):
+        own, other = guess.climb(first, second)
+        answers = (own > other) | ((own == other) & (first < second))
+        answers &= wanted[first] & (gaps * gaps <= own * _MARGIN)
+        pairs = Links(first, second, gaps * gaps).take(xp.flatnonzero(answers))
+        keys = micro.keys(
+            xp.minimum(pairs.first, pairs.second), xp.maximum(pairs.first, pairs.second)
+        )
         fresh = known[xp.minimum(xp.searchsorted(known, keys), len(known) - 1)] != keys
-        forest = _mend(micro, forest, Links(first, second, gaps * gaps).take(order[fresh]))
+        forest = _mend(micro, forest, pairs.take(fresh))
     return forest.links
 
 
 def _mend(micro: MicroClusters, forest: Forest, bounded: Links) -> Forest:
-    """Offer the forest sorted pairs with lower bounds, refining each bound only while it matters."""
-    xp = micro.backend.xp
-    limits = forest.bottlenecks(bounded.first, bounded.second) * _MARGIN
-    n_pieces = _BRANCHING
-    hopeful = bounded.costs <= limits
-    first, second, limits = bounded.first[hopeful], bounded.second[hopeful], limits[hopeful]
-    coarse = xp.arange(len(first))
-    hopeful = xp.ones(len(first), bool)
-    while len(coarse):
-        radii = xp.sqrt(limits[coarse]) * _OVERSHOOT
-        bounds = micro.lower_bounds(first[coarse], second[coarse], radii, n_pieces)
-        hopeful[coarse] = bounds <= limits[coarse]
-        coarse = coarse[hopeful[coarse] & (micro.sizes[first[coarse]] > 2 * n_pieces)]
+    """Offer the forest pairs with lower bounds, and refine each bound only while it matters."""
+    xp, n_pieces = micro.backend.xp, _BRANCHING
+    pairs, limits = _hopeful(forest, bounded)
+    bounds = micro.lower_bounds(pairs.first, pairs.second, xp.sqrt(limits) * _OVERSHOOT, n_pieces)
+    pairs = micro.smaller_first(pairs._replace(costs=bounds))
+    while True:
+        pairs, limits = _hopeful(forest, pairs)
+        small = micro.sizes[pairs.first] <= n_pieces * _BRANCHING // 2
+        if bool(small.any()):
+            costs = micro.costs(pairs._replace(costs=limits).take(small))
+            forest = _forest(micro, forest.links, costs)
+        pairs, limits = _hopeful(forest, pairs.take(~small))
+        if not len(limits):
+            return forest
+        radii = xp.sqrt(limits) * _OVERSHOOT
+        pairs = pairs._replace(costs=micro.lower_bounds(pairs.first, pairs.second, radii, n_pieces))
         n_pieces *= _BRANCHING
-    first, second, limits = first[hopeful], second[hopeful], limits[hopeful]
-    return _forest(micro, forest.links, Links(first, second, micro.costs(first, second, limits)))
+
+
+def _hopeful(forest: Forest, bounded: Links) -> tuple[Links, Array]:
+    """Return the pairs that their lower bounds do not rule out, and the cost each must beat."""
+    limits = forest.bottlenecks(bounded.first, bounded.second) * _MARGIN
+    hopeful = bounded.costs <= limits
+    return bounded.take(hopeful), limits[hopeful]
 
 
 def _complete_forest(micro: MicroClusters, spanning: Links) -> Links:
     """Weigh every connected pair by the summed similarity, for which distance is no bound."""
     backend, xp, weights = micro.backend, micro.backend.xp, micro.weights
     components = backend.components(micro.count, spanning.first, spanning.second)
-    listed = xp.argsort(components, kind="stable").astype(np.int32)
+    listed = xp.argsort(components).astype(np.int32)
     ends = xp.searchsorted(components[listed], components[listed], "right")
-    n_later = ends - xp.arange(1, micro.count + 1)
-    # No path is longer than all the edges together.
-    longest = float(micro.graph.lengths.sum())
+    begins = xp.arange(1, micro.count + 1)
+    longest = float(micro.graph.lengths.sum())  # no path is longer than all the edges together
     links = spanning.take(slice(0))
-    for part in batches(backend, n_later, _PAIR_BYTES):
-        offsets = offsets_of(backend, n_later[part])
-        owner = owners_of(backend, offsets)
-        first = listed[owner + part.start]
-        second = listed[xp.arange(len(owner)) - offsets[owner] + owner + part.start + 1]
-        costs = micro.lower_bounds(first, second, xp.full(len(first), longest), len(micro.shares))
-        costs += xp.log(1 / weights[first] + 1 / weights[second])
-        links = _forest(micro, links, Links(first, second, costs)).links
+    for part in batches(backend, ends - begins, _PAIR_BYTES):
+        owners, later = spans(backend, begins[part], ends[part])
+        first, second = listed[part][owners], listed[later]
+        pairs = micro.costs(Links(first, second, xp.full(len(first), longest * longest)))
+        costs = pairs.costs + xp.log(1 / weights[first] + 1 / weights[second])
+        links = _forest(micro, links, pairs._replace(costs=costs)).links
     return links
 
 
@@ -132,6 +147,6 @@ def _forest(micro: MicroClusters, *parts: Links) -> Forest:
     links = Links(*(xp.concatenate(columns) for columns in zip(*parts, strict=True)))
     links = links._replace(costs=rounded(backend, links.costs))
     ends = micro.places[links.first], micro.places[links.second]
-    order = xp.argsort(xp.minimum(*ends).astype(np.int64) * micro.count + xp.maximum(*ends))
+    order = xp.argsort(micro.keys(xp.minimum(*ends), xp.maximum(*ends)))
     order = order[xp.argsort(links.costs[order], kind="stable")]
     return Forest(backend, micro.count, links.take(order))

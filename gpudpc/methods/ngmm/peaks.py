@@ -4,8 +4,8 @@ import numpy as np
 
 from gpudpc.backend import Array, Backend
 from gpudpc.backend.paths import Graph, Paths
+from gpudpc.backend.runs import owners_of
 from gpudpc.methods.clustering import inverse, rounded
-from gpudpc.methods.ngmm.segments import owners_of
 
 _NO_KEY = np.iinfo(np.int32).max
 
@@ -17,17 +17,25 @@ def representatives(backend: Backend, graph: Graph, order: Array) -> Array:
     return order[backend.xp.minimum(best, ranks)]
 
 
-def core_deltas(backend: Backend, paths: Paths, graph: Graph, ids: Array, cores: Array) -> Array:
-    """Return the geodesic from each core to the nearest earlier one; see `_span` for the first."""
+def find_cores(
+    backend: Backend, paths: Paths, graph: Graph, ids: Array, order: Array, parents: Array
+) -> tuple[Array, Array, Array]:
+    """Return the cores from the densest down, their deltas, and the first of each one's component.
+
+    Delta is the geodesic to the nearest denser core. Those with none share the value of `_span`.
+    """
     xp, n = backend.xp, len(ids)
+    cores = order[parents[order] == order]
     components = backend.components(n, owners_of(backend, graph.offsets), graph.targets)
     places = xp.arange(len(cores), dtype=np.int32)
-    leads = backend.segment_min(places, components[cores], n)[components[cores]] == places
+    leaders = backend.segment_min(places, components[cores], n)[components[cores]]
     keys = xp.full(n, _NO_KEY, np.int32)
     keys[cores] = places
-    deltas = xp.full(len(cores), _span(backend, paths, graph, ids, components, cores[leads]))
-    deltas[~leads] = paths.nearest_lower(graph, cores[~leads], keys)
-    return deltas
+    span = _span(backend, paths, graph, ids, components, cores[leaders == places])
+    deltas = xp.full(len(cores), span)
+    others = xp.sort(cores[leaders != places])  # searches from nearby positions share the cache
+    deltas[keys[others]] = paths.nearest_lower(graph, others, keys)
+    return cores, deltas, leaders
 
 
 def _span(

@@ -5,18 +5,15 @@ import numpy as np
 from gpudpc.backend import Array, Backend
 from gpudpc.backend.means import mean_cost
 from gpudpc.backend.paths import Graph, Groups, Paths, Sweeps
-from gpudpc.methods.clustering import inverse
-from gpudpc.methods.ngmm.segments import batches, offsets_of, owners_of, run_offsets
+from gpudpc.backend.runs import batches, offsets_of, owners_of, run_offsets, spans, tally
+from gpudpc.methods.ngmm.forest import Links
 
 _RESULT_BYTES = 160  # for each piece of each pair
 _NEGLIGIBLE = 40.0  # exp(-40) of a sum is below its last bit
 
 
 class MicroClusters:
-    """The micro-clusters as groups, numbered from the smallest up.
-
-    A pair (a, b) always has a < b, and is searched from a, whose size sets the work.
-    """
+    """The micro-clusters as groups, in the order of their cores' positions, which is the fastest."""
 
     def __init__(
         self,
@@ -30,37 +27,43 @@ class MicroClusters:
         """`cores` lists the densest first, and `parents` lead from every point to one of them."""
         xp, n, m = backend.xp, len(parents), len(cores)
         self.backend, self.paths, self.graph, self.count = backend, paths, graph, m
-        places = core_places(backend, cores, parents)
-        sizes = xp.zeros(m, np.int32)
-        xp.add.at(sizes, places, 1)
-        self.places = xp.argsort(sizes, kind="stable").astype(np.int32)  # in `cores`
-        self.sizes = sizes[self.places]
-        labels = inverse(backend, self.places)[places]
+        self.places = xp.argsort(cores).astype(np.int32)  # in `cores`
+        labels = core_places(backend, cores[self.places], parents)
+        self.sizes = tally(backend, labels, m)
         # Points with one parent are near each other, and so make a tight piece.
         members = xp.argsort(labels.astype(np.int64) * n + parents, kind="stable").astype(np.int32)
         self.weights = backend.segment_sum(weights, labels, m)
         self.shares = weights / self.weights[labels]
         self.groups = Groups(labels, offsets_of(backend, self.sizes), members, self.shares[members])
 
-    def costs(self, first: Array, second: Array, ceilings: Array) -> Array:
-        """Return the cost of each pair; one above its ceiling may come out low, but still above.
+    def smaller_first(self, pairs: Links) -> Links:
+        """Turn each pair so that it is searched from its smaller end, whose size sets the work."""
+        xp, (first, second, costs) = self.backend.xp, pairs
+        keys = self.sizes.astype(np.int64) * self.count + self.places
+        turned = keys[first] > keys[second]
+        return Links(xp.where(turned, second, first), xp.where(turned, first, second), costs)
 
-        Pairs are sorted by (first, second).
-        """
+    def keys(self, first: Array, second: Array) -> Array:
+        """Return an int64 for each ordered pair, which sorts by the first and then the second."""
+        return first.astype(np.int64) * self.count + second
+
+    def costs(self, pairs: Links) -> Links:
+        """Replace ceilings by the costs. A cost above its ceiling may come out low, but above."""
+        first, second, ceilings = self.smaller_first(pairs)
         radii = self.backend.xp.sqrt(ceilings * (1 + 1e-6) + _NEGLIGIBLE)
-        return self.lower_bounds(first, second, radii, len(self.shares))
+        return Links(first, second, self.lower_bounds(first, second, radii, len(self.shares)))
 
     def lower_bounds(self, first: Array, second: Array, radii: Array, n_pieces: int) -> Array:
-        """Bound the costs of sorted pairs from below.
+        """Bound the costs of distinct pairs from below.
 
         Each first group is cut into pieces, whose members all count as being as near as their
         nearest, and a longer path than the pair's radius may count as that long.
         """
-        backend = self.backend
-        counts = backend.xp.minimum(self.sizes[first], n_pieces)
-        bounds = backend.xp.empty(len(first))
-        for part in batches(backend, counts, _RESULT_BYTES):
-            bounds[part] = self._sweep(first[part], second[part], radii[part], n_pieces)
+        backend, xp = self.backend, self.backend.xp
+        order, bounds = xp.argsort(self.keys(first, second)), xp.empty(len(first))
+        for part in batches(backend, xp.minimum(self.sizes[first[order]], n_pieces), _RESULT_BYTES):
+            pairs = order[part]
+            bounds[pairs] = self._sweep(first[pairs], second[pairs], radii[pairs], n_pieces)
         return bounds
 
     def _sweep(self, first: Array, second: Array, radii: Array, n_pieces: int) -> Array:
@@ -71,9 +74,7 @@ class MicroClusters:
         size = self.sizes[group].astype(np.int64)
         counts = xp.minimum(size, n_pieces)
 
-        starts = offsets_of(backend, counts)
-        owner = owners_of(backend, starts)
-        piece = xp.arange(len(owner)) - starts[owner]
+        owner, piece = spans(backend, 0 * counts, counts)
         begin, end = (
             groups.offsets[group][owner] + cut * size[owner] // counts[owner]
             for cut in (piece, piece + 1)
@@ -82,13 +83,10 @@ class MicroClusters:
         sweeps = Sweeps(begin, end, radius[owner], lists[owner], offsets, second)
         costs = self.paths.costs(self.graph, groups, sweeps)
 
-        spans = offsets_of(backend, end - begin)
-        holder = owners_of(backend, spans)
-        members = xp.arange(len(holder)) + (begin - spans[:-1])[holder]
+        holder, members = spans(backend, begin, end)
         shares = backend.segment_sum(groups.shares[members], holder, len(owner))
-        search = owners_of(backend, offsets)
-        pairs = (xp.arange(len(search)) + (sweeps.first - offsets[:-1])[search]).astype(np.int32)
-        return mean_cost(backend, costs, shares[search], pairs, len(first))
+        search, pairs = spans(backend, sweeps.first, lists[owner + 1])
+        return mean_cost(backend, costs, shares[search], pairs.astype(np.int32), len(first))
 
 
 def core_places(backend: Backend, cores: Array, parents: Array) -> Array:

@@ -1,0 +1,51 @@
+"""Array steps over groups, and over consecutive runs of unequal length."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpudpc.backend.core import Array, Backend
+
+
+def tally(backend: Backend, groups: Array, n_groups: int) -> Array:
+    """Return the int32 size of each group. On a GPU, `bincount` takes far more scratch."""
+    counts = backend.xp.zeros(n_groups, np.int32)
+    backend.xp.add.at(counts, groups, np.int32(1))
+    return counts
+
+
+def offsets_of(backend: Backend, counts: Array) -> Array:
+    """Return the int64 start of each run, and the end of the last."""
+    offsets = backend.xp.zeros(len(counts) + 1, np.int64)
+    offsets[1:] = backend.xp.cumsum(counts, dtype=np.int64)
+    return offsets
+
+
+def owners_of(backend: Backend, offsets: Array) -> Array:
+    """Return the int32 run of each place."""
+    runs = backend.xp.arange(len(offsets) - 1, dtype=np.int32)
+    return backend.xp.repeat(runs, offsets[1:] - offsets[:-1])
+
+
+def spans(backend: Backend, begin: Array, end: Array) -> tuple[Array, Array]:
+    """List (i, place) for every place in each range `begin[i]:end[i]`."""
+    offsets = offsets_of(backend, end - begin)
+    owners = owners_of(backend, offsets)
+    return owners, backend.xp.arange(len(owners)) + (begin - offsets[:-1])[owners]
+
+
+def run_offsets(backend: Backend, keys: Array) -> Array:
+    """Return the offsets of the runs of equal keys."""
+    starts = backend.xp.ones(len(keys) + 1, bool)
+    starts[1:-1] = keys[1:] != keys[:-1]
+    return backend.xp.flatnonzero(starts)
+
+
+def batches(backend: Backend, counts: Array, item_bytes: int) -> Iterator[slice]:
+    """Split runs into batches whose items fit half the memory budget, or that hold one run."""
+    offsets = backend.to_host(offsets_of(backend, counts))
+    start, most = 0, backend.memory // 2 // item_bytes
+    while start < len(counts):
+        stop = max(start + 1, int(np.searchsorted(offsets, offsets[start] + most, "right")) - 1)
+        yield slice(start, stop)
+        start = stop
