@@ -52,7 +52,7 @@ def test_kernels_compile_cleanly_with_no_fused_arithmetic_or_float_atomics(file,
     assert not re.search(r"\b(atom|red)\.\S*add\S*\.f(32|64)", ptx)
 
     # CUDA's own exp and log use fused operations inside, and promise no exact bits.
-    plain = "#define exp sqrt\n#define log sqrt\n" + source(file)
+    plain = re.sub(r"\b(exp|expm1|log|log1p)\(", "sqrt(", source(file))
     assert not fusable(compiled(plain, options, "compute_75")[0])
 
 

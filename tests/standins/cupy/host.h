@@ -34,7 +34,9 @@ inline double nudged(double x) {
     return same_bits<double>(bits ^ (bits >> 1 & 1));
 }
 #define exp(x) nudged(exp(x))
+#define expm1(x) nudged(expm1(x))
 #define log(x) nudged(log(x))
+#define log1p(x) nudged(log1p(x))
 #define pow(x, y) nudged(pow(x, y))
 
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
