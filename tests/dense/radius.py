@@ -13,6 +13,15 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.stats import kurtosis
 
 
+def awkward_rows(kind, seed, n=150):
+    """Return shuffled rows with duplicates: in 2 columns, on a lattice, or in 16 columns."""
+    rng = np.random.default_rng(seed)
+    d = 16 if kind == "wide" else 2
+    X = rng.normal(size=(n, d)) + 3 * rng.normal(size=(4, d))[rng.integers(4, size=n)]
+    X = np.round(2 * X) if kind == "lattice" else X
+    return rng.permutation(np.vstack([X, X[rng.integers(n // 3, size=n // 4)]]))
+
+
 def quantile_radius(X, quantile):
     distances = np.sort(pdist(X))
     return distances[math.ceil(quantile * len(distances) - 1e-9) - 1]
@@ -71,18 +80,23 @@ def dpc(X, k, radius, profile="gaussian", score="delta"):
     )
 
 
-def dcmdpc(X, radius, min_density, n_listed=None):
-    """Return labels and density for each row. `n_listed` limits a ball to the nearest rows."""
+def dcmdpc(X, radius, min_density, n_listed=None, n_joined=None):
+    """Return labels and density for each row.
+
+    With `n_listed` a ball holds only that many nearest rows, and cores join only if each is among
+    the other's `n_joined` nearest.
+    """
     ids = np.unique(X, axis=0, return_inverse=True)[1]
     d = cdist(X, X)
-    near = d < radius
+    near = linked = d < radius
     if n_listed is not None:
-        for i in range(len(X)):
-            near[i, np.lexsort((ids, d[i]))[n_listed + 1 :]] = False
+        places = np.array([np.lexsort((ids, row)).argsort() for row in d])
+        linked = near & (np.maximum(places, places.T) <= n_joined)
+        near = near & (places <= n_listed)
     rho = near.sum(axis=1)
     cores = np.flatnonzero(rho > min_density)
     labels = np.full(len(X), -1)
-    labels[cores] = connected_components(near[np.ix_(cores, cores)], directed=False)[1]
+    labels[cores] = connected_components(linked[np.ix_(cores, cores)], directed=False)[1]
     while True:
         before = labels.copy()
         for i in np.flatnonzero(before < 0):

@@ -93,7 +93,7 @@ def _probes(index: Index, count: int) -> Array:
 
 
 def _listed(index: Index, probes: Array, k: int) -> Array:
-    """Return the probes' distances to their k nearest points, or to all, with each column sorted."""
+    """Return the probes' distances to their k nearest points, or to all; columns sorted."""
     return index.backend.xp.sort(index.knn(min(k, index.size - 1), probes).distances, axis=0)
 
 
@@ -117,9 +117,8 @@ def _cluster_edge(distances: Array) -> int:
         return math.log(radii[far - 1] / radii[near - 1]) / math.log((3 * far - 1) / (3 * near - 1))
 
     usual = growth(2, 6)
-    if any(
-        radii[k + 1] < radii[k] * 1.001 for k in range(5)
-    ):  # on a lattice, distances grow in steps
+    # On a lattice, distances grow in steps.
+    if any(radii[k + 1] < radii[k] * 1.001 for k in range(5)):
         usual = max(usual, 0.5)
     steep = (k for k in _EDGES if 2 * k <= len(radii) and growth(k, 2 * k) > _STEEPER * usual)
     return next(steep, 0)

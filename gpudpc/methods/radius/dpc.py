@@ -152,7 +152,8 @@ def _softened(backend: Backend, density: Array) -> Array:
     if low == 0:
         return density
     level = xp.maximum(density, low)
-    return xp.sqrt(xp.sqrt(level)) * (density / level)
+    share = density / level
+    return xp.sqrt(xp.sqrt(level)) * share * share
 
 
 def _best(backend: Backend, analysis: Analysis, count: int) -> Array:
