@@ -1,0 +1,90 @@
+"""GraphDPC's primitives: gpudpc's Links protocol, on NumPy arrays."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cpu_fallback import links_edges, links_merge
+
+if TYPE_CHECKING:
+    from cpu_fallback.backend import CpuBackend
+
+# Edges summed by one call. The order of the sums follows from it, so it is not the pool's choice.
+_EDGES_AT_ONCE = 1 << 16
+_GRAIN = 1 << 14
+
+
+class CpuLinks:
+    """Runs on the threads of one backend."""
+
+    def __init__(self, backend: CpuBackend) -> None:
+        self._pool = backend.pool
+
+    def parents(self, edges: Any, ids: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:
+        parents, steps = np.empty(len(ids), np.int32), np.empty(len(ids))
+        lists = (edges.distances, edges.neighbors, edges.mutual, edges.levels)
+        self._pool.run(
+            links_edges.find_parents, len(ids), _GRAIN, *lists, ids, reach, parents, steps
+        )
+        return parents, steps
+
+    def link(
+        self, edges: Any, groups: np.ndarray, n_groups: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        n, k = edges.neighbors.shape
+        inner, rows = np.empty(n), _EDGES_AT_ONCE // k + 1
+
+        def crossing(start: int) -> tuple[np.ndarray, np.ndarray]:
+            ends, sums = np.empty((rows * k, 2), np.int32), np.empty((rows * k, 2))
+            stop = min(start + rows, n)
+            arguments: list[Any] = [*edges, groups, inner, ends, sums]
+            count = links_edges.sum_edges(start, stop, *arguments)
+            return ends[:count].copy(), sums[:count].copy()
+
+        parts = zip(*self._pool.map(crossing, range(0, n, rows)), strict=True)
+        ends, sums = (np.concatenate(part) for part in parts)
+        ends, sums = self.contract(ends, sums, np.arange(n_groups, dtype=np.int32), n_groups)
+        return ends.copy(), sums.copy(), inner
+
+    def contract(
+        self, ends: np.ndarray, sums: np.ndarray, groups: np.ndarray, n_groups: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return links_merge.contract(ends, sums, groups, n_groups)
+
+    def merge(
+        self, ends: np.ndarray, sums: np.ndarray, totals: np.ndarray, fixed: np.ndarray, rule: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        nodes = np.arange(len(totals), dtype=np.int32)
+        return links_merge.merge(ends, sums, totals, fixed, rule, nodes, len(nodes))
+
+    def both_ways(self, neighbors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        starts = np.zeros(len(neighbors) + 2, np.int64)
+        targets = np.empty(2 * neighbors.size, np.int32)
+        links_edges.list_both_ways(neighbors, starts, targets)
+        return starts[:-1], targets
+
+    def walk(
+        self,
+        starts: np.ndarray,
+        targets: np.ndarray,
+        labels: np.ndarray,
+        values: np.ndarray,
+        n_labels: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        results = np.empty_like(labels), np.empty_like(values)
+
+        def step(start: int, stop: int) -> None:
+            tally = np.zeros(n_labels, np.int64)
+            links_edges.step(start, stop, starts, targets, labels, values, tally, *results)
+
+        self._pool.run(step, len(labels), _GRAIN)
+        return results
+
+    def likeliest(self, points: np.ndarray, labels: np.ndarray, models: Any) -> np.ndarray:
+        picked = np.empty_like(labels)
+        self._pool.run(
+            links_edges.pick_likeliest, len(labels), 4 * _GRAIN, points, labels, *models, picked
+        )
+        return picked

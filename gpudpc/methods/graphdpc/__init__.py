@@ -1,0 +1,7 @@
+"""GraphDPC: micro-clusters around density peaks, one merge tree, and a test of each split."""
+
+from gpudpc.methods.graphdpc.analysis import Analysis, analyse, bytes_per_point
+from gpudpc.methods.graphdpc.cutting import cut
+from gpudpc.methods.graphdpc.linkage import MergeTree, merge_tree
+
+__all__ = ["Analysis", "MergeTree", "analyse", "bytes_per_point", "cut", "merge_tree"]

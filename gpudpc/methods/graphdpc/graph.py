@@ -1,0 +1,116 @@
+"""The neighbour graph: how many neighbours, the data's dimension, and each point's sparseness."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpudpc.backend import Array
+from gpudpc.backend.links import Edges
+from gpudpc.index import Index, Neighbors
+from gpudpc.methods.graphdpc.regime import blend_of, regime_of
+
+_WIDE = 12  # columns beyond which twice the neighbours cost a search little more
+_SAMPLE = 4096  # rows from which the dimension is estimated
+_NEAREST = 10  # neighbours from which it is estimated
+_JUMP = 3.0  # from one neighbour's distance to the next, where a tight group ends
+_LEVEL_STEP = 2.0**-24  # coarse enough to hide the last bits of log, which differ by backend
+_FLOOR = 1e-12
+_FAINT = 8.0  # the d² / (s(i) s(j)) beyond which a walk does not take an edge
+
+
+class Graph(NamedTuple):
+    """The edges, and what was learnt of the data on the way."""
+
+    edges: Edges
+    dimension: float
+    blend: float
+
+
+def most_neighbors(n_neighbors: int, n_points: int, n_columns: int) -> int:
+    """Return how many neighbours to search for."""
+    wanted = n_neighbors * (2 if n_columns > _WIDE else 1)
+    return min(wanted, max(3, n_points // 8), n_points - 1)
+
+
+def sample_of(index: Index, size: int) -> Array:
+    """Return about `size` positions, or all, in an order that is the same on every backend."""
+    xp = index.backend.xp
+    if size >= index.size:
+        chosen = index.positions()
+    else:
+        # A hash and not a stride, which would fall in step with the rows of a lattice.
+        draws = index.ids.view(np.uint32) * np.uint32(0x9E3779B1)
+        chosen = xp.flatnonzero(draws < np.uint32((size << 32) // index.size)).astype(np.int32)
+    return chosen[xp.argsort(index.ids[chosen])]
+
+
+def build_graph(index: Index, weights: Array, n_neighbors: int) -> Graph:
+    """Search two or more points, whose weights have a mean of 1."""
+    backend, xp = index.backend, index.backend.xp
+    found = index.knn(most_neighbors(n_neighbors, index.size, index.dimension or 1))
+    distances, neighbors = found if index.dimension else _fill_gaps(index, found)
+    sample = backend.to_host(distances[sample_of(index, _SAMPLE)])
+    dimension = _estimate_dimension(sample[:, :_NEAREST], index.dimension or math.inf)
+    n_columns = index.dimension or round(dimension if dimension < 3.5 else 3 * dimension)
+    blend = blend_of(n_columns, dimension)
+
+    k = min(distances.shape[1], round(n_neighbors * (1 + blend)))
+    if index.size <= 8 * n_neighbors:
+        k = _before_jump(sample[:, :k])
+    distances, neighbors = (xp.ascontiguousarray(part[:, :k]) for part in (distances, neighbors))
+    spacing = distances @ xp.full(k, 1 / k)
+    levels = xp.log(spacing)
+    if float(weights.min()) < float(weights.max()):
+        around = weights.copy()
+        for slot in range(k):
+            around += weights[neighbors[:, slot]]
+        levels -= xp.log(around / (k + 1)) / n_columns
+    # Steps are counted from the lowest level, so that the unit of length breaks no tie.
+    lowest = float(levels.min())
+    levels = xp.rint((levels - lowest) / _LEVEL_STEP) * _LEVEL_STEP + lowest
+
+    regime, mutual = regime_of(blend), backend.mutual_mask(neighbors)
+    constants = (regime.sharpness, regime.one_way, _FLOOR)
+    edges = Edges(distances, neighbors, mutual, spacing, levels, weights, *constants)
+    return Graph(edges, dimension, blend)
+
+
+def walkable(index: Index, edges: Edges) -> Array:
+    """Return the neighbours, with a point's own position in place of each that is far off.
+
+    Else a walk would drain a far group of fewer points than a list holds.
+    """
+    xp, own = index.backend.xp, index.positions()
+    neighbors, root = edges.neighbors.copy(), xp.sqrt(edges.spacing * math.sqrt(_FAINT))
+    for slot in range(neighbors.shape[1]):
+        column = neighbors[:, slot]
+        neighbors[:, slot] = xp.where(edges.distances[:, slot] > root * root[column], own, column)
+    return neighbors
+
+
+def _fill_gaps(index: Index, found: Neighbors) -> Neighbors:
+    """Give precomputed lists positive, finite lengths: a missing entry repeats the one before."""
+    xp, distances = index.backend.xp, found.distances
+    usable = distances[xp.isfinite(distances) & (distances > 0)]
+    least, most = (float(usable.min()), float(usable.max())) if len(usable) else (1.0, 1.0)
+    last = xp.full(index.size, most)
+    for slot in range(distances.shape[1]):
+        last = xp.where(
+            xp.isfinite(distances[:, slot]), xp.maximum(distances[:, slot], least), last
+        )
+        distances[:, slot] = last
+    return found
+
+
+def _estimate_dimension(distances: np.ndarray, most: float) -> float:
+    """Return Levina and Bickel's estimate, from how fast the neighbours' distances grow."""
+    logs = np.log(np.maximum(distances, np.finfo(np.float64).tiny))
+    growth = float((logs[:, -1:] - logs[:, :-1]).mean()) if logs.shape[1] > 1 else 0.5
+    return round(min(max(1 / max(growth, 0.01), 1.0), most), 3)
+
+
+def _before_jump(distances: np.ndarray) -> int:
+    """Count the neighbours before most points' lists leave a tight group, or all of them."""
+    leaves = (distances[:, 1:] > _JUMP * distances[:, :-1]).mean(axis=0) > 0.75
+    return int(leaves.argmax()) + 1 if leaves.any() else distances.shape[1]

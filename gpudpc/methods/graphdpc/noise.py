@@ -1,0 +1,59 @@
+"""Points that belong to no cluster."""
+
+import numpy as np
+
+from gpudpc.backend import Array
+from gpudpc.index import Index
+from gpudpc.methods.clustering import Clustering, rounded
+from gpudpc.methods.graphdpc.analysis import Analysis
+from gpudpc.methods.graphdpc.bridges import NO_PATH
+from gpudpc.methods.graphdpc.evidence import VOID
+
+_THINNER = 4.0  # times less dense than its cluster, at which a point is noise
+
+
+def mark_noise(
+    index: Index,
+    weights: Array,
+    analysis: Analysis,
+    clustering: Clustering,
+    least_weight: float | None,
+) -> Clustering:
+    """Mark the points far sparser than their cluster, and groups cut off from it by empty space.
+
+    A cluster that would fall below `least_weight` keeps its sparse points.
+    """
+    backend, xp, k = index.backend, index.backend.xp, len(clustering.peaks)
+    labels, density = clustering.labels, analysis.density
+    # Dense points count for more, so that the noise itself hardly lowers the cluster's density.
+    relative = density / density[clustering.peaks][labels]
+    shares = weights * relative
+    typical = backend.segment_sum(shares * xp.log(relative), labels, k)
+    typical = xp.exp(typical / backend.segment_sum(shares, labels, k))
+    bars = typical * density[clustering.peaks] / _THINNER ** (1 / min(analysis.dimension, 3))
+    bars = rounded(backend, bars)[labels]
+
+    point_volumes = analysis.totals[:, 1] / analysis.sizes
+    least_cuts = VOID * xp.minimum(*(point_volumes[analysis.ends[:, side]] for side in range(2)))
+    apart = _cut_off(index, analysis, clustering, analysis.sums[:, 0] >= least_cuts)
+    kept = (density >= bars) & ~apart
+    if least_weight is not None:
+        kept |= (backend.segment_sum(weights * kept, labels, k) < least_weight)[labels]
+    kept[clustering.peaks] = True
+    return clustering._replace(labels=xp.where(kept, labels, np.int32(-1)), reach=1 / bars)
+
+
+def mark_unreached(index: Index, analysis: Analysis, clustering: Clustering) -> Clustering:
+    """Mark the pieces of a sparse graph that no path joins to a peak."""
+    apart = _cut_off(index, analysis, clustering, analysis.sums[:, 0] > 2 * NO_PATH)
+    labels = index.backend.xp.where(apart, np.int32(-1), clustering.labels)
+    return clustering._replace(labels=labels)
+
+
+def _cut_off(index: Index, analysis: Analysis, clustering: Clustering, holds: Array) -> Array:
+    """Mark the points that the links which hold join to no cluster's peak."""
+    backend, m, ends = index.backend, len(analysis.peaks), analysis.ends[holds]
+    pieces = backend.components(m, ends[:, 0].copy(), ends[:, 1].copy())
+    reached = backend.xp.zeros(m, np.bool_)
+    reached[pieces[analysis.groups[clustering.peaks]]] = True
+    return ~reached[pieces][analysis.groups]
