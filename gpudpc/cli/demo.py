@@ -27,7 +27,8 @@ def run(arguments: Namespace) -> None:
         bottom.suptitle("The digit at each cluster's peak", fontsize="medium")
         for label, axes in enumerate(bottom.subplots(1, model.n_clusters_, squeeze=False)[0]):
             axes.imshow(digits.images[model.peaks_[label]], cmap="gray_r")
-            axes.set(xticks=[], yticks=[], xlabel=label)
+            axes.set(xticks=[], yticks=[])
+            axes.set_xlabel(f"cluster {label}", fontsize="x-small")
 
     with replacing(path) as temporary:
         picture_writer(path, draw)(temporary)

@@ -28,7 +28,7 @@ def print_summary(
     stages = ", ".join(f"{stage} {time:.2f}" for stage, time in seconds.items())
     lines = {
         "input": f"{source}, {len(labels):,} rows{notes}",
-        "columns": f"{listed(data.names)} ({len(data.names):,} in all)",
+        "columns": f"{listed(data.names, most=12 if len(data.names) <= 12 else 5)} ({len(data.names):,} in all)",
         "left out": listed(left_out, most=40),
         "method": _method(model),
         "clusters": _sizes(labels),

@@ -26,7 +26,7 @@ def kept_columns(
         raise ValueError("A .npy output holds only the labels. Keep columns in CSV or Parquet.")
     kept: dict[str, Column] = {}
     for name in names:
-        column = features.get(name, table.columns[name])
+        column: Column = features[name] if name in features else table.columns[name]
         if not isinstance(column, np.ndarray):
             try:
                 column.validate(full=True)
