@@ -7,9 +7,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from cpu_fallback.lanes import LANES, Vectors
+from cpu_fallback.lanes import LANES, Vectors, intrinsic
 
 _I64, _F64 = ir.IntType(64), ir.DoubleType()
 _FLOATS, _INTEGERS = ir.VectorType(_F64, LANES), ir.VectorType(_I64, LANES)

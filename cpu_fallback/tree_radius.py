@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,7 +25,8 @@ def radius_sum(
 ) -> np.ndarray:
     """For each position in `own`, sum weight times profile over the other points in bound."""
     sums = np.empty(len(own))
-    scale = -1 / radius / radius if profile == "gaussian" else -1 / radius
+    inverse = 1 / radius if radius else 0.0
+    scale = -inverse * inverse if profile == "gaussian" else -inverse
     unused = (np.empty(0, np.int64), np.empty(0, np.int32))
     _run(tree, own, float(bound), _PROFILES[profile], float(scale), weights, sums, *unused)
     return sums
@@ -40,13 +41,13 @@ def within(
     return squared, positions
 
 
-def _run(tree: CpuTree, own: np.ndarray, *job: object) -> None:
+def _run(tree: CpuTree, own: np.ndarray, *job: Any) -> None:
     totals = np.zeros(tree.first_leaf)  # each inner node's weight, once a query has needed it
-    shape = (tree.leaves, tree.boxes, tree.first_leaf, totals)
-    starts = range(0, len(own), step := max(_GRAIN, min(len(own) // 16, 64 * _GRAIN)))
-    left = [(start, min(start + step, len(own))) for start in starts]
+    job = (tree.leaves, tree.boxes, tree.first_leaf, totals, own, *job)
+    step = max(_GRAIN, min(len(own) // 16, 64 * _GRAIN))
+    left = [(start, min(start + step, len(own))) for start in range(0, len(own), step)]
     while left:
-        reached = tree.pool.map(lambda ends: _visit(*ends, *shape, own, *job), left)
+        reached = tree.pool.map(lambda ends: _visit(ends[0], ends[1], *job), left)
         left = [(at, stop) for at, (_, stop) in zip(reached, left, strict=True) if at < stop]
 
 

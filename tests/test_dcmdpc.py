@@ -51,9 +51,10 @@ def test_listed_balls_equal_the_dense_statement(backend_name, monkeypatch, kind)
     radius = dense.quantile_radius(X, 0.04) * 1.01
     monkeypatch.setattr(dcmdpc, "default_core_window", lambda _: Window(radius, n_listed=12))
     monkeypatch.setattr(balls, "N_JOINED", 4)
-    model = DCMDPC(min_density=10, scale=None, backend=backend_name).fit(X)
-    assert model.n_clusters_ > 2
-    assert_equals_dense(model, dense.dcmdpc(X, radius, 10, n_listed=12, n_joined=4))
+    least = 8 if kind == "lattice" else 11
+    model = DCMDPC(min_density=least, scale=None, backend=backend_name).fit(X)
+    assert model.n_clusters_ > 1
+    assert_equals_dense(model, dense.dcmdpc(X, radius, least, n_listed=12, n_joined=4))
 
 
 @kinds

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.preprocessing import minmax_scale
 
-from gpudpc import DPC, FCDPC
+from gpudpc import DPC, FCDPC, load
 from tests.dense import radius as dense
 
 PROFILES = ["gaussian", "cutoff", "fuzzy"]
@@ -89,6 +89,15 @@ def test_recut_equals_the_dense_statement(backend_name):
     expected = dense.dpc(X, 6, 2)
     assert_equals_dense(model.recut(6), X, expected)
     assert_equals_dense(model.recut(peaks=model.recut(6).peaks_[::-1]), X, expected)
+
+
+def test_the_score_is_a_parameter_and_no_method(tmp_path):
+    X = dense.awkward_rows("plain", 3)
+    model = clone(DPC(radius=1).set_params(score="comparative")).fit(X)
+    assert not hasattr(model, "score")
+    model.save(tmp_path / "model.npz")
+    for copy in (model.recut(3), load(tmp_path / "model.npz")):
+        assert copy.get_params()["score"] == "comparative"
 
 
 def test_the_densest_point_joins_the_nearest_picked_peak(backend_name):

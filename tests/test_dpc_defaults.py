@@ -33,11 +33,11 @@ def test_the_radius_holds_128_neighbours_at_most():
     assert DPC(density="cutoff").fit(X).density_.mean() == pytest.approx(128, abs=1e-3)
 
 
-def test_zero_distances_in_a_matrix_give_no_zero_radius(backend_name):
-    X = np.repeat([[0.0], [1], [5]], 20, axis=0)
-    stretch = np.linspace(1, 1.1, len(X))  # so that no two rows of the matrix are equal
-    model = DPC(metric="precomputed", backend=backend_name)
-    assert 1 <= model.fit(cdist(X, X) * np.outer(stretch, stretch)).radius_ < 1.1
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+def test_rows_that_no_distance_tells_apart_give_no_zero_radius(backend_name, metric):
+    X = np.stack([np.repeat([0.0, 1, 5], 20), np.arange(60) * 1e-200], axis=1)
+    model = DPC(metric=metric, backend=backend_name)
+    assert model.fit(X if metric == "euclidean" else cdist(X, X)).radius_ == 5
 
 
 @both

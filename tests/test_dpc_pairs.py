@@ -38,8 +38,9 @@ def test_every_rank_among_heavy_and_light_points(backend):
         assert pairs.distance_quantile(index, weights, rank / len(distances)) == expected
 
 
-def test_a_first_guess_that_misses_is_widened(backend, monkeypatch):
-    X = dense.awkward_rows("plain", 1)
+@pytest.mark.parametrize("kind", ["plain", "wide"])
+def test_a_first_guess_that_misses_is_widened(backend, monkeypatch, kind):
+    X = dense.awkward_rows(kind, 1)
     monkeypatch.setattr(pairs, "_brackets", lambda *_: iter([(0, 0.1), (9, 10), (0.1, 9)]))
     assert pairs.distance_quantile(*indexed(backend, X), 0.05) == dense.quantile_radius(X, 0.05)
 
@@ -82,10 +83,11 @@ def test_samples_are_within_one_percent(weighted):
     assert pairs.mean_and_kurtosis(index, weights) == pytest.approx(expected, rel=0.02)
 
 
+@pytest.mark.parametrize("kind", ["plain", "wide"])
 @pytest.mark.parametrize("quantile", [0.002, 0.3])
-def test_samples_do_not_depend_on_the_backend(gpu, monkeypatch, quantile):
+def test_samples_do_not_depend_on_the_backend(gpu, monkeypatch, quantile, kind):
     for name, value in {"EXACT_POINTS": 100, "_FEWEST_TILES": 2, "_SAMPLED_QUERIES": 5000}.items():
         monkeypatch.setattr(pairs, name, value)
-    X = dense.awkward_rows("plain", 5, 1000)
+    X = dense.awkward_rows(kind, 5, 1000)
     found = [pairs.distance_quantile(*indexed(b, X), quantile) for b in (gpu, open_backend("cpu"))]
     assert found[0] == found[1] == pytest.approx(dense.quantile_radius(X, quantile), rel=0.05)

@@ -116,13 +116,35 @@ class DPC(_RadiusPeaks):
         self.radius = radius
         self.noise = noise
 
+    # scikit-learn calls any attribute named `score` as a method, so this parameter can be set like
+    # the others but is read only through `get_params`.
+    @property
+    def score(self) -> dpc.Score:
+        raise AttributeError("DPC has no score method. Its parameter is get_params()['score'].")
+
+    @score.setter
+    def score(self, value: dpc.Score) -> None:
+        self._score = value
+
+    @classmethod
+    def _get_param_names(cls) -> list[str]:
+        return [name for name in super()._get_param_names() if name != "score"]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters by name."""
+        return dict(sorted((super().get_params(deep) | {"score": self._score}).items()))
+
+    def _publish(self, *args: Any) -> None:
+        super()._publish(*args)
+        self._fitted_parameters["score"] = self._score
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("density", self.density, ("gaussian", "cutoff", "fuzzy"))
-        check_choice("score", self.score, ("delta", "comparative"))
+        check_choice("score", self._score, ("delta", "comparative"))
 
     def _variant(self) -> tuple[Profile, dpc.Score]:
-        return self.density, self.score
+        return self.density, self._score
 
 
 class FCDPC(_RadiusPeaks):

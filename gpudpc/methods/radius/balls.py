@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from gpudpc.backend import Array
+from gpudpc.backend.runs import batches, spans
 from gpudpc.index import Index
 from gpudpc.methods.radius.lists import by_batch
 from gpudpc.methods.radius.pairs import few_columns
@@ -120,18 +121,14 @@ class ListedBalls:
 
     def offers(self, labels: Array, newest: Array, n_waiting: int) -> Offers:
         """Yield each unlabelled point that lists one of `newest`, with that one's label."""
-        xp = self.backend.xp
         if not len(self._offsets):
             self._invert(labels < 0)
-        starts, counts = self._offsets[newest], self._offsets[newest + 1] - self._offsets[newest]
-        ends = xp.cumsum(counts)
-        step, total = self.backend.batch_size(_PAIR_BYTES), int(ends[-1])
-        for first in range(0, total, step):
-            pairs = xp.arange(first, min(first + step, total))
-            owners = xp.searchsorted(ends, pairs, side="right")
-            found = self._listeners[starts[owners] + counts[owners] - (ends[owners] - pairs)]
+        begin, end = self._offsets[newest], self._offsets[newest + 1]
+        for part in batches(self.backend, end - begin, _PAIR_BYTES):
+            owners, places = spans(self.backend, begin[part], end[part])
+            found = self._listeners[places]
             waits = labels[found] < 0
-            yield found[waits], labels[newest[owners[waits]]]
+            yield found[waits], labels[newest[part][owners[waits]]]
 
     def _invert(self, waits: Array) -> None:
         """List, for each point, the waiting points whose balls hold it."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpudpc import progress
 from gpudpc.backend import Array, Backend
+from gpudpc.backend.runs import run_offsets
 from gpudpc.index import Index
 from gpudpc.methods.clustering import Clustering, rounded
 from gpudpc.methods.radius.balls import SEED_NEIGHBORS, Balls, ListedBalls
@@ -139,9 +140,7 @@ def _label_ranges(backend: Backend, points: Array, offered: Array) -> tuple[Arra
     xp = backend.xp
     keys = xp.sort(points.astype(np.int64) << 32 | offered)
     points, offered = keys >> 32, (keys & 0xFFFFFFFF).astype(np.int32)
-    breaks = xp.ones(len(keys) + 1, np.bool_)
-    breaks[1:-1] = points[1:] != points[:-1]
-    edges = xp.flatnonzero(breaks)
+    edges = run_offsets(backend, points)
     return points[edges[:-1]], offered[edges[:-1]], offered[edges[1:] - 1]
 
 

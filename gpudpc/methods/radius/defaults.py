@@ -17,7 +17,7 @@ from gpudpc.methods.radius.pairs import EXACT_POINTS, distance_quantile, few_col
 N_LISTED = 32
 _QUANTILE = 0.02
 _FEWEST, _MOST = 8, 128  # neighbours within the radius
-_FEWEST_FOR_CORES = 12
+_FEWEST_FOR_CORES = 10
 _MOST_SUMMED = 512  # neighbours on average, before sums are cut short
 _SHORTEST_REACH = 1.5  # in radii, for a Gaussian sum in a large set
 _DROWNING_POINTS = 2_000
@@ -36,7 +36,7 @@ class Window(NamedTuple):
 
 def default_window(index: Index, profile: Profile) -> Window:
     """Choose DPC's radius. Needs two points."""
-    xp = index.backend.xp
+    ones = index.backend.xp.ones(index.size)
     small = index.size <= EXACT_POINTS or index.dimension is None
     probes = _probes(index, _PROBES if small else 2 * _PROBES)
     distances = _listed(index, probes, _MOST if small or few_columns(index) else 2 * N_LISTED)
@@ -44,13 +44,13 @@ def default_window(index: Index, profile: Profile) -> Window:
     tight = _radii(distances, 0.25)[edge * 5 // 4 - 1] if edge else math.inf
 
     def mean_count(radius: float) -> float:
-        return float(index.radius_sum(radius, xp.ones(index.size), queries=probes).mean())
+        return float(index.radius_sum(radius, ones, queries=probes).mean())
 
     if small:
         others = index.size - 1
         wanted = min(max(_QUANTILE * others, _FEWEST), _MOST, others)
         is_tighter = edge and mean_count(tight) < wanted
-        radius = tight if is_tighter else _positive_quantile(index, wanted / others)
+        radius = tight if is_tighter else distance_quantile(index, ones, wanted / others)
         # In many columns 4 radii take in every point, and the far ones drown the near.
         drowned = profile == "gaussian" and _many_columns(index) and index.size > _DROWNING_POINTS
         return Window(radius, n_listed=N_LISTED if drowned else 0)
@@ -59,11 +59,11 @@ def default_window(index: Index, profile: Profile) -> Window:
         reach = max(_radii(distances, 0.5)[_MOST - 1], _radii(distances, 0.9)[N_LISTED // 2 - 1])
         radius = min(tight, reach / _SHORTEST_REACH if profile == "gaussian" else reach)
         reach = min(reach, radius * GAUSSIAN_REACH) if profile == "gaussian" else radius
-        if radius > 0 and mean_count(reach) <= _MOST_SUMMED:
+        if mean_count(reach) <= _MOST_SUMMED:
             return Window(radius, reach)
     # A list bounds the cost in dense places, so the radius can suit the sparse ones.
     radius = _radii(distances, 0.9)[min(edge or N_LISTED, N_LISTED) - 1]
-    return Window(radius or 1.0, n_listed=N_LISTED)
+    return Window(radius, n_listed=N_LISTED)
 
 
 def default_core_window(index: Index) -> Window:
@@ -109,7 +109,7 @@ def _cluster_edge(distances: Array) -> int:
     has used up its cluster must grow much faster to find more.
     """
     radii = _radii(distances, 0.25)
-    if len(radii) < 2 * _EDGES[0] or radii[1] == 0:
+    if len(radii) < 2 * _EDGES[0]:
         return 0
 
     def growth(near: int, far: int) -> float:
@@ -122,13 +122,3 @@ def _cluster_edge(distances: Array) -> int:
         usual = max(usual, 0.5)
     steep = (k for k in _EDGES if 2 * k <= len(radii) and growth(k, 2 * k) > _STEEPER * usual)
     return next(steep, 0)
-
-
-def _positive_quantile(index: Index, quantile: float) -> float:
-    """Return a quantile of the distances between points, or of those above 0 if that is 0."""
-    ones = index.backend.xp.ones(index.size)
-    if radius := distance_quantile(index, ones, quantile):
-        return radius
-    # Only precomputed distances, or ones whose squares underflow, get here.
-    zero = float(index.radius_sum(math.ulp(0), ones).mean()) / (index.size - 1)
-    return distance_quantile(index, ones, zero + quantile * (1 - zero)) or 1.0

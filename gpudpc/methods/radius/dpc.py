@@ -29,7 +29,7 @@ class Analysis(NamedTuple):
     parents: Array  # (n,) int32: the nearest denser point; the densest is its own
     delta: Array  # (n,)
     scores: Array  # (n,)
-    count: int  # the number of clusters, for a user who gives none
+    n_found: int  # the number of clusters, for a user who gives none
     # (n, K) int32: each point's listed neighbours within the radius, padded with itself. None
     # where the index finds the borders.
     close: Array | None
@@ -88,7 +88,7 @@ def cut(
     backend, xp = index.backend, index.backend.xp
     progress.stage("labels")
     if peaks is None:
-        peaks = _best(backend, analysis, int(n_clusters or analysis.count))
+        peaks = _best(backend, analysis, int(n_clusters or analysis.n_found))
     labels = _follow(index, analysis, peaks)
     halo = _halo(index, analysis, labels, len(peaks))
     if noise:

@@ -5,29 +5,25 @@ w (w − 1) / 2 pairs with itself at distance 0. Samples are drawn by id, never 
 """
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from gpudpc.backend import Array, Backend
+from gpudpc.backend import Array
 from gpudpc.index import Index
 from gpudpc.methods.clustering import inverse
+from gpudpc.methods.radius.selection import Batch, select, select_near
 
 EXACT_POINTS = 20_000  # up to here every pair counts; above, a sample does
 FEW_COLUMNS = 3
 
-Batch: TypeAlias = tuple[Array, Array]  # distances, and the weight of each
-Stream: TypeAlias = Callable[[float], Iterable[Batch]]  # holds every distance up to its argument
-
 _PAIR_BYTES = 64  # scratch for one pair of a tile
-_KEPT_PER_POINT = 64  # pairs that may be kept between two passes, up to EXACT_POINTS
-_BIN_BITS = 12
+_KEPT_PER_POINT = 32
 _TILE_SIDE = 512
 _FEWEST_TILES = 128
 _SAMPLED_HITS = 200_000  # pairs below an estimated quantile; its error is then about 0.3%
 _SAMPLED_QUERIES = 40_000
-_LISTING_COST = 8  # a pair that a tree lists, in pairs of a tile
 
 
 def sample(index: Index, weights: Array, count: int) -> tuple[Array, Array]:
@@ -60,19 +56,21 @@ def distance_quantile(index: Index, weights: Array, quantile: float) -> float:
     if wanted <= within:
         return 0.0
     share = min((wanted - within) / between, 1.0)
-    if index.size > EXACT_POINTS:
-        stream, total = _sampled_stream(index, weights, share)
-        target = share * total
-    elif share * _LISTING_COST < 0.5 and few_columns(index):
-        stream = _near_pairs(index, weights, index.positions(), weights / 2)
-        target = wanted - within
+    n_tiles = max(_FEWEST_TILES, math.ceil(_SAMPLED_HITS / share / _TILE_SIDE**2))
+    room, target = _room(index.size), wanted - within
+    if index.size <= EXACT_POINTS and few_columns(index):
+        find = partial(select_near, index, weights, index.positions(), weights / 2, target)
+    elif index.size <= EXACT_POINTS:
+        find = partial(select, index.backend, partial(_all_pairs, index, weights), target)
+    elif few_columns(index) or n_tiles * _TILE_SIDE**2 > _SAMPLED_QUERIES * index.size:
+        queries, shares = sample(index, weights, _SAMPLED_QUERIES)
+        total = float((shares * (weights.sum() - weights[queries])).sum())
+        find = partial(select_near, index, weights, queries, shares, share * total)
     else:
-        stream, target = lambda _: _all_pairs(index, weights), wanted - within
-
-    brackets = _brackets(index, weights, share)
-    while (found := _select(index.backend, stream, target, *next(brackets), index.size)) is None:
-        continue
-    return found
+        tiles, total = _sampled_tiles(index, weights, n_tiles, _TILE_SIDE)
+        find = partial(select, index.backend, tiles, share * total)
+    found = (find(low, high, room) for low, high in _brackets(index, weights, share))
+    return next(radius for radius in found if radius is not None)
 
 
 def mean_and_kurtosis(index: Index, weights: Array) -> tuple[float, float]:
@@ -106,8 +104,12 @@ def few_columns(index: Index) -> bool:
 
 def radius_bytes(n_points: int) -> int:
     """Bound the memory per point that choosing a radius takes, less its tiles."""
-    kept = 2 * 16 * _KEPT_PER_POINT * min(n_points, EXACT_POINTS)
-    return 64 + kept // n_points
+    return 96 + 2 * 16 * _room(n_points) // n_points
+
+
+def _room(n_points: int) -> int:
+    """Return how many pairs may be kept between two passes."""
+    return _KEPT_PER_POINT * min(n_points, EXACT_POINTS)
 
 
 def _tile(index: Index, rows: Batch, columns: Batch, counted: Array) -> Batch:
@@ -125,16 +127,6 @@ def _all_pairs(index: Index, weights: Array) -> Iterator[Batch]:
         later = rows[:, None] < columns
         yield _tile(index, (rows, weights[rows]), (columns, weights[columns]), later)
         start += step
-
-
-def _near_pairs(index: Index, weights: Array, queries: Array, shares: Array) -> Stream:
-    """Stream the pairs from each query, which weighs its share, to the points near it."""
-
-    def stream(limit: float) -> Iterator[Batch]:
-        for places, found, distances in index.within(queries, math.nextafter(limit, math.inf)):
-            yield distances, shares[places] * weights[found]
-
-    return stream
 
 
 def _sampled_tiles(
@@ -157,26 +149,13 @@ def _sampled_tiles(
     return tiles, n_tiles * (side / (2 * index.size)) ** 2 * 2 * pair_counts(weights)[1]
 
 
-def _sampled_stream(index: Index, weights: Array, share: float) -> tuple[Stream, float]:
-    """Return the cheaper sample that can show this share of the pairs, and its total weight."""
-    n_pairs = _SAMPLED_HITS / share
-    listed = _LISTING_COST * share if few_columns(index) else 1.0
-    if n_pairs < _SAMPLED_QUERIES * index.size * listed:
-        n_tiles = max(_FEWEST_TILES, math.ceil(n_pairs / _TILE_SIDE**2))
-        tiles, total = _sampled_tiles(index, weights, n_tiles, _TILE_SIDE)
-        return lambda _: tiles(), total
-    queries, shares = sample(index, weights, _SAMPLED_QUERIES)
-    total = float((shares * (weights.sum() - weights[queries])).sum())
-    return _near_pairs(index, weights, queries, shares), total
-
-
 def _brackets(index: Index, weights: Array, share: float) -> Iterator[tuple[float, float]]:
     """Yield ever wider ranges that should hold a quantile of the pairs between points."""
     side = min(max(256, math.isqrt(index.size)), 4 * index.size)
     tiles, total = _sampled_tiles(index, weights, 1, side)
 
     def pilot(part: float) -> float:
-        return _select(index.backend, lambda _: tiles(), part * total, 0, math.inf, index.size) or 0
+        return select(index.backend, tiles, part * total, 0, math.inf, _room(index.size)) or 0.0
 
     margin = 3 * math.sqrt(share / side**2 + share**2 / side) + 3 / side**2
     while True:
@@ -185,48 +164,3 @@ def _brackets(index: Index, weights: Array, share: float) -> Iterator[tuple[floa
             pilot(share + margin) if share + margin < 1 else math.inf,
         )
         margin *= 3
-
-
-def _select(
-    backend: Backend, stream: Stream, target: float, low: float, high: float, n_points: int
-) -> float | None:
-    """Find the least distance up to which pairs weigh `target`, or None if it is not in low..high.
-
-    Floats that are not negative have the order of their bits, so each pass narrows the range by a
-    histogram of those. The stream is read again only while the range holds too much to keep.
-    """
-    first, last = (int(end) for end in np.array([low, high], np.float64).view(np.int64))
-    room = _KEPT_PER_POINT * min(n_points, EXACT_POINTS)
-    kept: list[Batch] | None = None
-    bracketed = False
-    while True:
-        shift = max(0, (last - first).bit_length() - _BIN_BITS)
-        n_bins = ((last - first) >> shift) + 1
-        batches = stream(_from_bits(last)) if kept is None else kept
-        histogram, below, n_inside, kept = backend.xp.zeros(n_bins), 0.0, 0, []
-        for distances, weights in batches:
-            bits = (distances + 0.0).view(np.int64)
-            below += float((weights * (bits < first)).sum())
-            inside = backend.xp.flatnonzero((bits >= first) & (bits <= last))
-            bins = ((bits[inside] - first) >> shift).astype(np.int32)
-            histogram += backend.segment_sum(weights[inside], bins, n_bins)
-            n_inside += len(inside)
-            if n_inside <= room:
-                kept.append((distances[inside], weights[inside]))
-        sums, rest = backend.to_host(histogram).cumsum(), target - below
-        if not bracketed and ((rest <= 0 < low) or (rest > sums[-1] and high < math.inf)):
-            return None
-        bracketed = True
-        # Rounding may put the target just outside the range: take the nearest bin with pairs.
-        first += int(np.searchsorted(sums, min(max(rest, math.ulp(0)), sums[-1]))) << shift
-        last = min(last, first + (1 << shift) - 1)
-        if first == last:
-            return _from_bits(first)
-        if n_inside <= room:
-            target = rest
-        else:
-            kept = None
-
-
-def _from_bits(bits: int) -> float:
-    return float(np.int64(bits).view(np.float64))
