@@ -278,7 +278,9 @@ class Clusterer(ClusterMixin, BaseEstimator):
         self._state = fitted
         self._resources = (self.backend, self.n_jobs, self.memory_limit)
         self._fitted_parameters = {
-            name: getattr(self, name) for name in self._get_param_names() if name not in _RESOURCES
+            name: value
+            for name, value in self.get_params(deep=False).items()
+            if name not in _RESOURCES
         }
 
     def _flat_state(self) -> Sections:
