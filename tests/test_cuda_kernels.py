@@ -27,7 +27,7 @@ def compiled(code, options, architecture="sm_90"):
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [x.encode() for x in options])
 
     def read(what):
-        text = b" " * getattr(nvrtc, f"nvrtcGet{what}Size")(program)[1]
+        text = bytearray(getattr(nvrtc, f"nvrtcGet{what}Size")(program)[1])
         getattr(nvrtc, f"nvrtcGet{what}")(program, text)
         return text.decode().rstrip("\0")
 

@@ -121,7 +121,7 @@ def test_functions_give_the_same_bits(case):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_wide_rows_that_exceed_the_memory_limit_stream_from_the_host(method):
-    X = clumps(600, 1500).astype(np.float32)
+    X = clumps(200, 5000).astype(np.float32)
     limited = make(method, "gpu", memory_limit="20MB").fit(X)
     assert isinstance(limited._fitted().index.points, np.ndarray)
     assert_array_equal(limited.labels_, make(method, "cpu").fit_predict(X))
@@ -149,7 +149,7 @@ def test_device_input_gets_device_results(cupy, method, d, kind):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_device_input_is_not_copied_to_the_host(standin, method):
-    X = standin.asarray(blobs(22_000, 2)[0])
+    X = standin.asarray(blobs(60_000 if method == "GraphDPC" else 22_000, 2)[0])  # above samples
     make(method, "gpu").fit(PackedArray(X)).predict(X)
     assert standin.usage.largest_download < len(X)
 

@@ -93,9 +93,11 @@ def _searchsorted(a, v, side="left", sorter=None):
     return np.searchsorted(a, v, side, sorter)
 
 
-def _dot(a, b, out=None):
-    if np.result_type(a, b) != np.float16:
-        return np.dot(a, b, out)
+def _product(a, b, /, out=None):
+    if (
+        np.result_type(a, b) != np.float16
+    ):  # summed from the other end, as cuBLAS has an order of its own
+        return np.matmul(a[..., ::-1], np.flip(b, max(0, b.ndim - 2)), out)
     if not usage.cublas_mode & 16:
         raise HazardError("By default cuBLAS may add up parts of a product in half precision")
     # Tensor cores may truncate at every addition. Give each sum that worst error, up or down.
@@ -109,7 +111,8 @@ _SPECIAL = {
     **{name: _summing(getattr(np, name)) for name in ("cumsum", "mean", "std", "sum", "var")},
     "argsort": _sorting(np.argsort),
     "bincount": _bincount,
-    "dot": _dot,
+    "dot": _product,
+    "matmul": _product,
     "empty": _empty,
     "empty_like": lambda prototype, dtype=None: _empty(prototype.shape, dtype or prototype.dtype),
     "searchsorted": _searchsorted,
