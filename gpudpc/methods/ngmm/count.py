@@ -1,1 +1,0 @@
-from gpudpc.methods.count import count_from_scores as find_count  # noqa
