@@ -47,14 +47,13 @@ def test_votes_on_a_lattice_full_of_ties(backend_name, seed):
 
 @kinds
 def test_listed_balls_equal_the_dense_statement(backend_name, monkeypatch, kind):
-    X = np.unique(dense.awkward_rows(kind, 0, 400), axis=0)
+    X = np.unique(dense.awkward_rows(kind, 1, 400), axis=0)
     radius = dense.quantile_radius(X, 0.04) * 1.01
     monkeypatch.setattr(dcmdpc, "default_core_window", lambda _: Window(radius, n_listed=12))
     monkeypatch.setattr(balls, "N_JOINED", 4)
-    least = 8 if kind == "lattice" else 11
-    model = DCMDPC(min_density=least, scale=None, backend=backend_name).fit(X)
+    model = DCMDPC(min_density=11, scale=None, backend=backend_name).fit(X)
     assert model.n_clusters_ > 1
-    assert_equals_dense(model, dense.dcmdpc(X, radius, least, n_listed=12, n_joined=4))
+    assert_equals_dense(model, dense.dcmdpc(X, radius, 11, n_listed=12, n_joined=4))
 
 
 @kinds

@@ -16,6 +16,7 @@ from gpudpc.methods.radius.pairs import FEW_COLUMNS, distance_quantile, few_colu
 Score: TypeAlias = Literal["delta", "comparative"]
 
 _OUTLYING = 0.1  # of the mean density
+_BLUR = 0.25  # in radii
 _OWN_BYTES = 160
 _LISTED_BYTES = 18
 
@@ -71,6 +72,8 @@ def analyse(
     scores = density * margins
 
     margins[top] += usual_span - delta[top]  # so that no outlier inflates the top score
+    # Smoothing keeps chance peaks a radius apart, which must not pass for a gap above the rest.
+    margins += _BLUR * window.radius * (margins > 0)
     count = count_from_scores(backend, _softened(backend, density) * margins)
 
     close = None
