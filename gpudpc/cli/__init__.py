@@ -47,4 +47,5 @@ def _describe(error: Exception) -> str:
 
 
 def _say(message: str) -> None:
-    print("gpudpc:", " ".join(message.splitlines()), file=sys.stderr)
+    line = "".join(each if each.isprintable() else " " for each in message)
+    print("gpudpc:", line, file=sys.stderr)

@@ -240,6 +240,7 @@ def _decimal(text: str) -> str:
 
 def _encoding(text: str) -> str:
     try:
+        "".encode(text)  # refuses codecs that are not for text, too
         return codecs.lookup(text).name
     except LookupError:
         raise argparse.ArgumentTypeError(f"there is no encoding {text!r}") from None

@@ -53,7 +53,7 @@ def read_input(arguments: Namespace, model: Any, choose: Callable[..., Choice]) 
         with progress.shown(model.verbose):
             progress.stage("reading")
             return _read(arguments, model, choose)
-    except ValueError as error:
+    except (ValueError, OSError) as error:
         raise ValueError(f"{arguments.input}: {error}") from error
     finally:
         pa.default_memory_pool().release_unused()

@@ -25,10 +25,11 @@ def print_summary(
     """Print the summary on standard error."""
     notes = f" ({'; '.join(data.notes)})" if data.notes else ""
     left_out = [f"{name} ({why})" if why else name for name, why in data.left_out.items()]
+    columns = listed(data.names, most=20 if len(data.names) <= 20 else 5)
     stages = ", ".join(f"{stage} {time:.2f}" for stage, time in seconds.items())
     lines = {
         "input": f"{source}, {len(labels):,} rows{notes}",
-        "columns": f"{listed(data.names, most=12 if len(data.names) <= 12 else 5)} ({len(data.names):,} in all)",
+        "columns": f"{columns} ({len(data.names):,} in all)",
         "left out": listed(left_out, most=40),
         "method": _method(model),
         "clusters": _sizes(labels),

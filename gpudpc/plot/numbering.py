@@ -12,7 +12,7 @@ _OUTLINE = [withStroke(linewidth=3, foreground="white")]
 
 
 def write_numbers(ax: Axes, numbers: np.ndarray, places: np.ndarray) -> None:
-    """Write each number beside its marker at (m, 2) `places`, clear of the other markers and numbers."""
+    """Write each number beside its marker at (m, 2) `places`, clear of the others."""
     ax.autoscale_view()
     ax.apply_aspect()
     markers = ax.transData.transform(places) * 72 / ax.figure.dpi

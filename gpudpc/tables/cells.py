@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpudpc.tables.table import Table
+from gpudpc.tables.table import Table, is_unnamed
 
 # These patterns serve both Python's engine and Arrow's.
 _PLAIN = r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?"
@@ -20,6 +20,8 @@ _NUMBER_LIKE = (
     "([eE][-+]?[0-9]+)? ?[-)%°$€£]?"
 )
 _MISSING = r"(?i:|[-+]?(nan|inf|infinity)|n/?a|<na>|null|none|[-?.]|#n/a|#[a-z/0]+[!?])"
+# What a comma leaves of 1,5;2,5 if it is taken for the separator.
+_UNSPLIT = r"[0-9]+ *[;\t|].*[0-9]"
 # Names and notes hold a bare number now and then. More than this, and the column is numeric.
 _STRAY_SHARE = 0.2
 _PROBED_CELLS = 64
@@ -84,7 +86,8 @@ def _parse(table: Table, name: str, required: bool) -> np.ndarray | str:
         present = len(cells) - matches(cells, _MISSING).sum()
         if present == 0:
             return "empty"
-        if matches(cells, _NUMBER_LIKE).sum() <= _STRAY_SHARE * present:
+        pattern = f"{_NUMBER_LIKE}|{_UNSPLIT}" if is_unnamed(name) else _NUMBER_LIKE
+        if matches(cells, pattern).sum() <= _STRAY_SHARE * present:
             return "text"
     _refuse(table, name, ~matches(plain, _PLAIN))
 
@@ -142,7 +145,7 @@ def _refuse(table: Table, name: str, bad: np.ndarray) -> NoReturn:
             remedy = "Say which mark is the decimal one with --decimal point or --decimal comma."
         elif re.search(r"[0-9][ ,;\t|]+[-+]?[0-9]", cell):
             remedy = "If it is several values, name what parts them with --separator."
-        elif index == 0 and table.first_row is not None:
+        elif index == 0 and table.first_row is not None and is_unnamed(name):
             remedy += " If this row holds the names, pass --header, and --skip-rows for any above."
     others = f" ({count - 1:,} more such cells follow)" if count > 1 else ""
     raise ValueError(f"In {table.row_name(index)}, column {name!r}, {fault}{others}. {remedy}")

@@ -57,7 +57,7 @@ def read_delimited(path: Path, options: TextOptions) -> Table:
     )
     _refuse_swallowed_rows(table, layout, separator)
     if layout.titles:
-        table.notes.append(f"rows 1 to {layout.titles[-1].number} skipped as a title")
+        table.notes.append(f"title skipped, to row {layout.titles[-1].number}")
     if layout.header is None:
         table.notes.append("no header")
     if blank_rows:

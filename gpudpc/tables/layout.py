@@ -80,22 +80,26 @@ def _holds_names(cells: list[str], width: int, numeric: list[int]) -> bool:
 
 
 def _is_numbered_header(rows: list[Row], numeric: list[int]) -> bool:
-    """Recognise a header such as 0,1,2 (which pandas gives an array) or 2023,2024,2025."""
+    """Recognise a header such as 0,1,2 (which pandas gives an array) or 2020,2025."""
     first, *below = rows
-    unnamed_first = not first.cells[0]
     places = [place for place in numeric if place or is_number(first.cells[0])]
     names = [first.cells[place] for place in places if place < len(first.cells)]
-    if not below or len(names) < 2 or not re.fullmatch(r"0|(19|20)\d\d", names[0]):
+    if not below or len(names) < max(2, len(places)) or not all(map(str.isdecimal, names)):
         return False
-    if names != [str(int(names[0]) + step) for step in range(len(places))]:
+    values = list(map(int, names))
+    if values != sorted(set(values)):
         return False
-    last = places[-1]
-    if unnamed_first or not any(row.cells[last].isdecimal() for row in below if row.cells[last:]):
+    usual = values[-1] == len(values) - 1 or 1900 <= values[0] < values[-1] <= 2100
+    last_column = [cell for row in below for cell in row.cells[places[-1] :][:1]]
+    unlike_data = not any(cell.lstrip("-").isdecimal() for cell in last_column)
+    if usual and (unlike_data or not first.cells[0]):
         return True
-    raise ValueError(
-        f"Row {first.number} ({', '.join(first.cells[:4])}) could be column names or data. "
-        "Pass --header or --no-header."
-    )
+    if usual or (unlike_data and len(values) > 2):
+        raise ValueError(
+            f"Row {first.number} ({', '.join(first.cells[:4])}) could be column names or data. "
+            "Pass --header or --no-header."
+        )
+    return False
 
 
 def _is_data(cells: list[str], width: int, numeric: list[int]) -> bool:

@@ -27,15 +27,16 @@ def kept_columns(
     kept: dict[str, Column] = {}
     for name in names:
         column: Column = features[name] if name in features else table.columns[name]
-        if not isinstance(column, np.ndarray):
+        if isinstance(column, np.ndarray):
+            column = column.astype(column.dtype.newbyteorder("="), copy=False)
+        elif is_text(column):
+            _require_utf8(name, column)
+        elif suffix != ".parquet" and not pa.types.is_primitive(column.type):
             try:
-                column.validate(full=True)
-                if suffix != ".parquet" and not pa.types.is_primitive(column.type):
-                    column = column.cast(pa.string())
+                column = column.cast(pa.string())
             except pa.ArrowException:
                 raise ValueError(
-                    f"Column {name!r} is not UTF-8 text, so it cannot be copied. Name the "
-                    "file's encoding, as in --encoding cp1252, or do not keep the column."
+                    f"Column {name!r} holds {column.type}, which only a Parquet output can keep."
                 ) from None
         while name == "label" or name in kept:
             name = f"input_{name}"
@@ -63,6 +64,16 @@ def write_labels(file: BinaryIO, suffix: str, labels: np.ndarray, kept: dict[str
     columns = [_defused(column) if is_text(column) else column for column in output.columns]
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, batch_size=65536)
     pyarrow.csv.write_csv(pa.table(columns, names), file, options)
+
+
+def _require_utf8(name: str, cells: pa.ChunkedArray) -> None:
+    try:
+        cells.validate(full=True)
+    except pa.ArrowInvalid:
+        raise ValueError(
+            f"Column {name!r} is not UTF-8 text, so it cannot be copied. Name the file's "
+            "encoding, as in --encoding cp1252."
+        ) from None
 
 
 def _defused(cells: pa.ChunkedArray) -> pa.ChunkedArray:
