@@ -9,10 +9,11 @@ import numpy as np
 
 from gpudpc import memory, scaling
 from gpudpc.backend import Array, Backend
+from gpudpc.backend.runs import tally
 from gpudpc.backend.switch import open_backend
 from gpudpc.index import Index, Neighbors
 from gpudpc.index.build import MOST_TREE_COLUMNS, build_index
-from gpudpc.methods.clustering import group_sizes, inverse
+from gpudpc.methods.clustering import inverse
 from gpudpc.progress import stage
 from gpudpc.rows import check_finite, on_device
 from gpudpc.scaling import Scaler
@@ -128,7 +129,7 @@ def collapse(
     """
     xp, n = backend.xp, len(first_rows)
     if row_weights is None:
-        weights = xp.ones(n) if n == len(groups) else group_sizes(backend, groups, n) * 1.0
+        weights = xp.ones(n) if n == len(groups) else tally(backend, groups, n) * 1.0
         return first_rows, groups, weights
     # Adding from the lightest row up makes a sum independent of the order of the rows.
     order = xp.argsort(row_weights) if n < len(groups) else slice(None)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 
 from gpudpc.backend import Array, Backend, Profile
 from gpudpc.index.base import Filter, Index, Neighbors
@@ -67,7 +67,13 @@ class GraphIndex(Index):
         kinds = np.stack([low, high, np.where(suits_itself, rows, -1)], axis=1)
         distances = np.full((len(rows), 1), math.inf)
         positions = np.full((len(rows), 1), -1, np.int32)
-        for kind in np.unique(kinds, axis=0):
+        # Most queries for another component end here, in a piece whose keys they all shun.
+        n_pieces, pieces = connected_components(self._undirected, directed=False)
+        least, most = np.full(n_pieces, np.iinfo(np.int32).max), np.full(n_pieces, -1)
+        np.minimum.at(least, pieces[keys >= 0], keys[keys >= 0])
+        np.maximum.at(most, pieces, keys)
+        hopeful = (least[pieces[rows]] < low) | (most[pieces[rows]] > high)
+        for kind in np.unique(kinds[hopeful], axis=0):
             sources = np.flatnonzero((keys >= 0) & ((keys < kind[0]) | (keys > kind[1])))
             sources = sources[sources != kind[2]]
             if len(sources):

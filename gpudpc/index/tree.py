@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gpudpc.backend import Array, Profile, Tree
+from gpudpc.backend.runs import batches, offsets_of, owners_of
 from gpudpc.index.base import Filter, Neighbors
 from gpudpc.index.coordinates import CoordinateIndex, squared_bound
 
@@ -27,18 +28,13 @@ class TreeIndex(CoordinateIndex):
     def within(self, queries: Array, radius: float) -> Iterator[tuple[Array, Array, Array]]:
         backend, xp = self.backend, self.backend.xp
         own = backend.asarray(queries, np.int32)
-        offsets = xp.zeros(len(own) + 1, np.int64)
-        offsets[1:] = xp.cumsum(self.radius_sum(radius, self._ones, queries=own))
-        ends, most, start = backend.to_host(offsets), backend.batch_size(_PAIR_BYTES), 0
-        while start < len(own):
-            stop = max(start + 1, int(np.searchsorted(ends, ends[start] + most, "right")) - 1)
-            part = offsets[start : stop + 1] - offsets[start]
-            squared, positions = self.tree.within(own[start:stop], squared_bound(radius), part)
-            steps = xp.zeros(len(positions) + 1, np.int32)  # rises where a query's pairs end
-            xp.add.at(steps, part[1:], 1)
-            places = xp.cumsum(steps[:-1], dtype=np.int32) + start
-            yield places, positions, xp.sqrt(squared, out=squared)
-            start = stop
+        counts = self.radius_sum(radius, self._ones, queries=own).astype(np.int32)
+        # A batch is one thread's share, which also keeps it in cache.
+        pair_bytes = max(1, backend.memory // 2 // backend.batch_size(_PAIR_BYTES))
+        for part in batches(backend, counts, pair_bytes):
+            offsets = offsets_of(backend, counts[part])
+            squared, positions = self.tree.within(own[part], squared_bound(radius), offsets)
+            yield owners_of(backend, offsets) + part.start, positions, xp.sqrt(squared, out=squared)
 
     def query(self, rows: Array, k: int) -> Neighbors:
         backend, xp = self.backend, self.backend.xp

@@ -39,13 +39,6 @@ def inverse(backend: Backend, permutation: Array) -> Array:
     return places
 
 
-def group_sizes(backend: Backend, groups: Array, n_groups: int) -> Array:
-    """Count each group's members. On a GPU, `bincount` would take scratch outside the budget."""
-    sizes = backend.xp.zeros(n_groups, np.int32)
-    backend.xp.add.at(sizes, groups, np.int32(1))
-    return sizes
-
-
 def falling_order(backend: Backend, values: Array, ties: Array) -> Array:
     """Return the int32 places of `values` from the largest down, after rounding.
 

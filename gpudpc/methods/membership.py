@@ -51,12 +51,12 @@ def vote(backend: Backend, clustering: Clustering, weights: Array, voters: Neigh
     columns = xp.where(present, clustering.labels[points], -1) + 1  # noise is column 0
 
     rows = xp.arange(len(points))
-    tally = xp.zeros((len(points), k + 1))
+    totals = xp.zeros((len(points), k + 1))
     for slot in range(points.shape[1]):
-        tally[rows, columns[:, slot]] += votes[:, slot]
-    own = tally[rows, columns[:, 0]]
-    xp.minimum(tally, xp.where(columns[:, 0] > 0, own * _RUNNER_UP, math.inf)[:, None], out=tally)
-    tally[rows, columns[:, 0]] = own
-    shares = tally[:, 1:]
+        totals[rows, columns[:, slot]] += votes[:, slot]
+    own = totals[rows, columns[:, 0]]
+    xp.minimum(totals, xp.where(columns[:, 0] > 0, own * _RUNNER_UP, math.inf)[:, None], out=totals)
+    totals[rows, columns[:, 0]] = own
+    shares = totals[:, 1:]
     shares += (shares.sum(axis=1) == 0)[:, None]
     return shares / shares.sum(axis=1)[:, None]

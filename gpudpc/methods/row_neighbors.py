@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpudpc.backend import Array
+from gpudpc.backend.runs import tally
 from gpudpc.index import Index, Neighbors
-from gpudpc.methods.clustering import group_sizes
 
 
 def row_neighbors(index: Index, row_points: Array, first_rows: Array, k: int) -> Neighbors:
@@ -16,7 +16,7 @@ def row_neighbors(index: Index, row_points: Array, first_rows: Array, k: int) ->
         return Neighbors(*(backend.take_rows(part, row_points) for part in (distances, rows)))
 
     # List k + 1 rows for each point: its own copies, then those of each neighbour in turn.
-    counts = group_sizes(backend, row_points, index.size)
+    counts = tally(backend, row_points, index.size)
     starts, copies = xp.cumsum(counts) - counts, xp.argsort(row_points, kind="stable")
     listed = Neighbors(xp.empty((index.size, k + 1)), xp.empty((index.size, k + 1), np.int32))
     step = backend.batch_size(2048)

@@ -7,8 +7,8 @@ import numpy as np
 from gpudpc import progress
 from gpudpc.backend import Array
 from gpudpc.backend.links import Edges
+from gpudpc.backend.runs import tally
 from gpudpc.index import Index
-from gpudpc.methods.clustering import group_sizes
 from gpudpc.methods.graphdpc.bridges import bridge, scout_count
 from gpudpc.methods.graphdpc.graph import build_graph, most_neighbors, walkable
 from gpudpc.methods.graphdpc.regime import regime_of
@@ -70,7 +70,7 @@ def analyse(index: Index, weights: Array, n_neighbors: int) -> Analysis:
         groups=groups,
         neighbors=neighbors,
         peaks=peaks,
-        sizes=group_sizes(backend, groups, len(peaks)),
+        sizes=tally(backend, groups, len(peaks)),
         totals=totals,
         ends=ends,
         sums=sums,

@@ -12,8 +12,8 @@ from scipy.special import gammaln
 
 from gpudpc.backend import Array, Backend
 from gpudpc.backend.links import Gaussians
+from gpudpc.backend.runs import tally
 from gpudpc.index import Index
-from gpudpc.methods.clustering import group_sizes
 from gpudpc.methods.graphdpc.analysis import Analysis
 from gpudpc.methods.graphdpc.graph import sample_of
 
@@ -92,7 +92,7 @@ def _bell_shaped(sample: _Sample, analysis: Analysis, group_labels: Array, k: in
     gaussian = (
         d / 2 * math.log(2 * math.pi * math.e) + _fit(sample, sample.labels, k, 0).log_volumes
     )
-    sampled = backend.to_host(group_sizes(backend, sample.labels, k))
+    sampled = backend.to_host(tally(backend, sample.labels, k))
     return (gaussian - entropy < _MOST_NEGENTROPY) & (sampled >= _FEWEST_POINTS)
 
 
