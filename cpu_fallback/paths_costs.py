@@ -16,7 +16,6 @@ from cpu_fallback.paths_search import BUDGET
 
 Array = Any
 
-PH = 0
 _SERIES_BELOW = 1 / 64  # above this, 1 - exp(-x) loses at most 6 bits
 
 
@@ -31,42 +30,47 @@ def _tighten(rows: Array, n_goal_rows: int) -> None:
 
 
 @helper
-def _search(
-    graph: Any, scratch: Any, n_goal_rows: int, n_rows: int, grows: bool
-) -> tuple[int, int]:
-    """Search from the rows after the goals'; return the number of rows, and the work done."""
+def _search(graph: Any, scratch: Any, n_goal_rows: int, n_rows: int) -> tuple[int, int]:
+    """Search from the rows after the goals'; return the number of rows, and the work done.
+
+    The first pass keeps to the rows that exist, which is quick and mostly gives a tight bound.
+    """
     row_of, points, ring, queued, rows = scratch
     offsets, targets, lengths = graph
-    head = tail = work = 0
-    for row in range(1 if grows else n_goal_rows + 1, n_rows):
-        ring[tail], queued[row] = row, 1
-        tail += 1
-    next_tightening = 8 * n_goal_rows
-    while head != tail:
-        row = ring[head]
-        head = head + 1 if head + 1 < len(ring) else 0
-        queued[row], point, room = 0, points[row], largest_gap(rows, 0, row)
-        work += 2
-        for edge in range(np.uint64(offsets[point]), np.uint64(offsets[point + 1])):
-            if lengths[edge] > room:
-                break
-            other = np.uint32(row_of[np.uint32(targets[edge])])
-            if other == 0:
-                if not grows:
-                    continue
-                other = np.uint32(n_rows)
-                n_rows += 1
-                row_of[targets[edge]], points[other], queued[other] = other, targets[edge], 0
-                copy_row(rows, 0, other)
-            enters = relax(rows, row, other, lengths[edge]) & (queued[other] == 0)
-            ring[np.uint64(tail)] = other
-            queued[other] += enters
-            tail += enters
-            tail = tail if tail < len(ring) else 0
-            work += 1
-        if work >= next_tightening:
-            _tighten(rows, n_goal_rows)
-            next_tightening = work + 4 * n_goal_rows
+    work = 0
+    for grows in range(2):
+        head = tail = 0
+        for row in range(1 if grows else n_goal_rows + 1, n_rows):
+            ring[tail], queued[row] = row, 1
+            tail += 1
+        next_tightening = work
+        while head != tail:
+            if grows and work >= next_tightening:
+                _tighten(rows, n_goal_rows)
+                next_tightening = work + 4 * n_goal_rows
+            row = ring[np.uint64(head)]
+            head = head + 1 if head + 1 < len(ring) else 0
+            queued[np.uint32(row)], room = 0, largest_gap(rows, 0, row)
+            point = np.uint64(points[np.uint32(row)])
+            work += 2
+            for edge in range(np.uint64(offsets[point]), np.uint64(offsets[point + np.uint64(1)])):
+                if lengths[edge] > room:
+                    break
+                target = np.uint32(targets[edge])
+                other = np.uint32(row_of[target])
+                if other == 0:
+                    if not grows:
+                        continue
+                    other = np.uint32(n_rows)
+                    n_rows += 1
+                    row_of[target], points[other], queued[other] = other, target, 0
+                    copy_row(rows, 0, other)
+                enters = relax(rows, row, other, lengths[edge]) & (queued[other] == 0)
+                ring[np.uint64(tail)] = other
+                queued[other] += enters
+                tail += enters
+                tail = tail if tail < len(ring) else 0
+                work += 1
     return n_rows, work
 
 
@@ -105,7 +109,7 @@ def costs(
 ) -> int:
     """Run the searches `bundles[i]:bundles[i + 1]` together; return the first i not done."""
     row_of, points, _, queued, rows = scratch
-    _, group_offsets, members, shares = groups
+    labels, group_offsets, members, shares = groups
     begin, end, radius, first, out_offsets, all_goals = sweeps
     work = 0
     while start < stop and work < BUDGET:
@@ -119,18 +123,15 @@ def costs(
                 row_of[member], points[n_rows], queued[n_rows] = n_rows, member, 0
                 copy_row(rows, 0, n_rows)
                 n_rows += 1
-        n_goal_rows = n_rows - 1
+        n_goal_rows, own = n_rows - 1, labels[members[begin[lead]]]
+        for member in members[group_offsets[own] : group_offsets[own + 1]]:
+            row_of[member], points[n_rows] = n_rows, member
+            copy_row(rows, 0, n_rows)
+            n_rows += 1
         for column in range(n_columns):
             for member in members[begin[lead + column] : end[lead + column]]:
-                row_of[member], points[n_rows] = n_rows, member
-                copy_row(rows, 0, n_rows)
-                rows[n_rows, column] = 0.0
-                n_rows += 1
-        spent = 0
-        for grows in range(PH, 2):
-            n_rows, more = _search(graph, scratch, n_goal_rows, n_rows, grows == 1)
-            _tighten(rows, n_goal_rows)
-            spent += more
+                rows[row_of[member], column] = 0.0
+        n_rows, spent = _search(graph, scratch, n_goal_rows, n_rows)
 
         row = 1
         for i, goal in enumerate(goals):

@@ -94,26 +94,42 @@ class Method:
             log += np.log(weight_a * weight_b / (weight_a + weight_b))
         return least - log
 
-    def _merge(self, members, labels):
-        """Label micro-clusters (densest core first); ties go to the pair with the denser cores."""
-        m = len(members)
-        costs = np.full((m, m), np.inf)
-        for a, b in zip(*np.triu_indices(m, 1), strict=True):
+    def _costs(self, roots, cores):
+        """Return the rounded costs above the diagonal; so ties go to the denser cores."""
+        members = [np.flatnonzero(roots == core) for core in cores]
+        costs = np.full((len(cores),) * 2, np.inf)
+        for a, b in zip(*np.triu_indices(len(cores), 1), strict=True):
             costs[a, b] = self.cost(members[a], members[b])
-        costs = coarse(costs)
+        return coarse(costs)
+
+    def _roots(self, peaks):
+        roots = self.parents.copy()
+        roots[peaks] = peaks
+        while (roots[roots] != roots).any():
+            roots = roots[roots]
+        return roots
+
+    def forest(self, cores):
+        """List the pairs of the best spanning forest over the cores, from the most similar down."""
+        costs, trees, links = self._costs(self._roots(cores), cores), np.arange(len(cores)), []
+        for pair in np.argsort(costs, axis=None, kind="stable")[: np.isfinite(costs).sum()]:
+            a, b = divmod(pair, len(cores))
+            if trees[a] != trees[b]:
+                trees[trees == trees[a]] = trees[b]
+                links.append((a, b))
+        return links
+
+    def _merge(self, costs, labels):
         while True:
             open_costs = np.where((labels >= 0)[:, None] != (labels >= 0), costs, np.inf)
-            a, b = divmod(open_costs.argmin(), m)
+            a, b = divmod(open_costs.argmin(), len(costs))
             if np.isinf(open_costs[a, b]):
                 return labels
             labels[a] = labels[b] = max(labels[a], labels[b])
 
     def cut(self, n_clusters, peaks=None):
         peaks = self._peaks(n_clusters) if peaks is None else np.asarray(peaks)
-        roots = self.parents.copy()
-        roots[peaks] = peaks
-        while (roots[roots] != roots).any():
-            roots = roots[roots]
+        roots = self._roots(peaks)
         cores = self.order[roots[self.order] == self.order]
         delta = np.zeros(len(roots))
         delta[cores] = self._deltas(cores)
@@ -121,7 +137,7 @@ class Method:
         labels = np.full(len(roots), -1)
         labels[peaks] = np.arange(len(peaks))
         if len(cores) > len(peaks):
-            labels[cores] = self._merge([np.flatnonzero(roots == c) for c in cores], labels[cores])
+            labels[cores] = self._merge(self._costs(roots, cores), labels[cores])
         labels = labels[roots]
         labelled = np.flatnonzero(labels >= 0)
         while (labels < 0).any():

@@ -13,8 +13,6 @@ from scipy.sparse import csgraph
 
 __version__ = "26.10.00"
 
-graph_sizes = []  # (vertices, edges) of each graph that was built
-
 
 class ResourceHandle:
     def __init__(self, handle=None):
@@ -85,7 +83,6 @@ class SGGraph:
         if graph_properties.is_symmetric and not np.array_equal(keys, np.sort(reverse)):
             raise cupy.HazardError("A graph that is declared symmetric is not")
         self.heads, self.tails, self.renumber = heads, tails, renumber
-        graph_sizes.append((self.size, len(heads)))
 
 
 def sssp(resource_handle, graph, source, cutoff, compute_predecessors, do_expensive_check):

@@ -13,7 +13,7 @@ _NEGLIGIBLE = 40.0  # exp(-40) of a sum is below its last bit
 
 
 class MicroClusters:
-    """The micro-clusters as groups, in the order of their cores' positions, which is the fastest."""
+    """The micro-clusters as groups, in the order of their cores' positions for the cache."""
 
     def __init__(
         self,

@@ -9,8 +9,8 @@ from gpudpc.backend import Array, Backend
 from gpudpc.backend.runs import tally
 from gpudpc.index import Index, Neighbors
 from gpudpc.methods.clustering import Clustering, falling_order
+from gpudpc.methods.count import count_from_scores
 from gpudpc.methods.mutual_graph import mutual_graph
-from gpudpc.methods.ngmm.count import find_count
 from gpudpc.methods.ngmm.labels import adopt, merge
 from gpudpc.methods.ngmm.merging import best_links
 from gpudpc.methods.ngmm.peaks import find_cores, representatives
@@ -67,7 +67,7 @@ def analyse(
 
     progress.stage("comparing micro-clusters")
     micro = MicroClusters(backend, paths, graph, weights, cores, parents)
-    wanted = _contested(backend, analysis, _best_cores(index, weights, analysis, n_clusters))
+    wanted = _contested(backend, analysis, _best_cores(index, analysis, n_clusters))
     if similarity == "mean":
         sizes = micro.sizes.astype(np.float64)
         excess = sizes * (sizes - _SMALL_MICRO_CLUSTER)
@@ -91,7 +91,7 @@ def cut(
     backend, xp = index.backend, index.backend.xp
     progress.stage("merging micro-clusters")
     if peaks is None:
-        peaks = analysis.cores[_best_cores(index, weights, analysis, n_clusters)]
+        peaks = analysis.cores[_best_cores(index, analysis, n_clusters)]
         if n_clusters is not None and n_clusters > len(peaks):
             peaks = xp.concatenate(
                 [peaks, _spare_peaks(index, analysis)[: n_clusters - len(peaks)]]
@@ -111,11 +111,16 @@ def _neighbors(analysis: Analysis) -> Neighbors:
     return Neighbors(analysis.neighbor_distances, analysis.neighbor_positions)
 
 
-def _best_cores(index: Index, weights: Array, analysis: Analysis, n_clusters: int | None) -> Array:
-    """Return the places of the cores with the highest scores."""
+def _best_cores(index: Index, analysis: Analysis, n_clusters: int | None) -> Array:
+    """Return the places of the cores with the highest scores: `n_clusters`, or all if fewer."""
     backend, scores = index.backend, analysis.density[analysis.cores] * analysis.deltas
-    order = falling_order(backend, scores, backend.xp.arange(len(scores)))
-    return order[: n_clusters or find_count(backend, scores)]
+    if n_clusters is None and len(scores) > 1:
+        # The other points show what an ordinary score is. An isolated one has no finite distance.
+        nearest = backend.xp.where(analysis.density > 0, analysis.neighbor_distances[:, 0], 0.0)
+        all_scores = analysis.density * nearest
+        all_scores[analysis.cores] = scores
+        n_clusters = count_from_scores(backend, all_scores)
+    return falling_order(backend, scores, backend.xp.arange(len(scores)))[:n_clusters]
 
 
 def _spare_peaks(index: Index, analysis: Analysis) -> Array:
