@@ -145,11 +145,12 @@ def _heap_scratch(n: int) -> tuple[np.ndarray, ...]:
 
 
 def _row_scratch(n: int) -> tuple[np.ndarray, ...]:
-    points, ring, queued = np.empty((3, n + 2), np.int32)
-    padded = np.empty((n + 2) * WIDTH)
+    n_rows = n + paths_costs.FIRST_ROW
+    points, ring, queued = np.empty((3, n_rows), np.int32)
+    padded = np.empty((2 * n_rows + 1) * WIDTH)
     skip = -padded.ctypes.data % (8 * WIDTH) // 8  # so that each row is one cache line
-    rows = padded[skip : skip + (n + 1) * WIDTH].reshape(-1, WIDTH)
-    return np.zeros(n, np.int32), points, ring, queued, rows
+    rows, back = padded[skip : skip + 2 * n_rows * WIDTH].reshape(2, -1, WIDTH)
+    return np.zeros(n, np.int32), points, ring, queued, rows, back
 
 
 def _spread(graph: Any, sources: np.ndarray, found: np.ndarray) -> np.ndarray:

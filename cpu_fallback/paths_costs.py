@@ -1,8 +1,12 @@
 """The compiled form of `Paths.costs`, which runs up to `WIDTH` searches side by side.
 
 Searches from one group cover nearly the same points, so they share a plain queue: a point enters
-it again whenever any of its distances falls. Row 0 of `rows` holds each search's bound, and the
-other rows belong to the points met, the goals' members first.
+it again whenever any of its distances falls. Each point that is taken in gets a row of distances.
+
+A ball that holds all the goals would hold much else, above all in many dimensions. So a search
+first takes in the points up to some level, which gives each goal j a path of length U(j). A point v
+beyond can only be on a shorter path if U(j) - g(v, j) is above the level, and a search back from
+the goals takes in those. The shortest paths among the points taken in are then the true ones.
 """
 
 import math
@@ -16,62 +20,110 @@ from cpu_fallback.paths_search import BUDGET
 
 Array = Any
 
+# The rows of `rows` and `back`: what a new row starts as, where edges to points with no row lead,
+# each search's level, and then the points, the goals' members first.
+_BLANK, _SINK, _LEVEL, FIRST_ROW = range(4)
+
 _SERIES_BELOW = 1 / 64  # above this, 1 - exp(-x) loses at most 6 bits
+# These set only the speed. The level starts at a few edges, and rises towards the mean U.
+_FIRST_LEVEL = 2.2
+_SHORT_RADIUS = 5.0
+_GROWTH = 1.6
+_ENOUGH = 0.75
 
 
 @helper
-def _tighten(rows: Array, n_goal_rows: int) -> None:
-    """Set each search's bound to the distance of its farthest goal so far."""
-    for column in range(WIDTH):
-        rows[0, column] = 0.0
-    for row in range(1, n_goal_rows + 1):
-        for column in range(WIDTH):
-            rows[0, column] = max(rows[0, column], rows[row, column])
+def _spread(
+    graph: Any, scratch: Any, rows: Array, start: int, stop: int, n_rows: int
+) -> tuple[int, int]:
+    """Relax the edges between rows, from a range of them, and take in points up to the level.
 
-
-@helper
-def _search(graph: Any, scratch: Any, n_goal_rows: int, n_rows: int) -> tuple[int, int]:
-    """Search from the rows after the goals'; return the number of rows, and the work done.
-
-    The first pass keeps to the rows that exist, which is quick and mostly gives a tight bound.
+    Returns the number of rows, and the work done.
     """
-    row_of, points, ring, queued, rows = scratch
+    row_of, points, ring, queued, _, _ = scratch
     offsets, targets, lengths = graph
-    work = 0
-    for grows in range(2):
-        head = tail = 0
-        for row in range(1 if grows else n_goal_rows + 1, n_rows):
-            ring[tail], queued[row] = row, 1
-            tail += 1
-        next_tightening = work
-        while head != tail:
-            if grows and work >= next_tightening:
-                _tighten(rows, n_goal_rows)
-                next_tightening = work + 4 * n_goal_rows
-            row = ring[np.uint64(head)]
-            head = head + 1 if head + 1 < len(ring) else 0
-            queued[np.uint32(row)], room = 0, largest_gap(rows, 0, row)
-            point = np.uint64(points[np.uint32(row)])
-            work += 2
-            for edge in range(np.uint64(offsets[point]), np.uint64(offsets[point + np.uint64(1)])):
-                if lengths[edge] > room:
-                    break
-                target = np.uint32(targets[edge])
-                other = np.uint32(row_of[target])
-                if other == 0:
-                    if not grows:
-                        continue
-                    other = np.uint32(n_rows)
-                    n_rows += 1
-                    row_of[target], points[other], queued[other] = other, target, 0
-                    copy_row(rows, 0, other)
-                enters = relax(rows, row, other, lengths[edge]) & (queued[other] == 0)
-                ring[np.uint64(tail)] = other
-                queued[other] += enters
-                tail += enters
-                tail = tail if tail < len(ring) else 0
-                work += 1
+    head = tail = work = 0
+    for first in range(start, stop):
+        ring[tail], queued[first] = first, 1
+        tail += 1
+    while head != tail:
+        row = np.uint32(ring[np.uint64(head)])
+        head = head + 1 if head + 1 < len(ring) else 0
+        queued[row], point, room = 0, np.uint64(points[row]), largest_gap(rows, _LEVEL, row)
+        work += 2
+        for edge in range(np.uint64(offsets[point]), np.uint64(offsets[point + np.uint64(1)])):
+            target = np.uint32(targets[edge])
+            other = np.uint32(row_of[target])
+            if (other == 0) & (lengths[edge] <= room):
+                other = np.uint32(n_rows)
+                n_rows += 1
+                row_of[target], points[other], queued[other] = other, target, 0
+                copy_row(rows, _BLANK, other)
+            # No branch from here on: the sink always counts as queued.
+            other = max(other, np.uint32(_SINK))
+            enters = relax(rows, row, other, lengths[edge]) & (queued[other] == 0)
+            ring[np.uint64(tail)] = other
+            queued[other] += enters
+            tail += enters
+            tail = tail if tail < len(ring) else 0
+            work += 1
     return n_rows, work
+
+
+@helper
+def _raise_levels(rows: Array, n_columns: int, goals_end: int) -> bool:
+    """Raise each level that is well below its mean U; slowly, while some goal has no path."""
+    raised = False
+    for column in range(n_columns):
+        total = farthest = 0.0
+        for row in range(FIRST_ROW, goals_end):
+            total, farthest = total + rows[row, column], max(farthest, rows[row, column])
+        mean, level = total / (goals_end - FIRST_ROW), rows[_LEVEL, column]
+        if level < _ENOUGH * mean:
+            slowly = level > 0 and farthest == rows[_BLANK, column]
+            rows[_LEVEL, column], raised = min(mean, level * _GROWTH) if slowly else mean, True
+    return raised
+
+
+@helper
+def _turn_back(rows: Array, back: Array, n_columns: int, goals_end: int, n_rows: int) -> None:
+    """Set up the search from the goals, in negated values, and end the growth of the other."""
+    for column in range(WIDTH):
+        level = -rows[_LEVEL, column] if column < n_columns else -math.inf
+        back[_BLANK, column] = level if column < n_columns else 0.0
+        back[_LEVEL, column], rows[_LEVEL, column] = level, -math.inf
+    for row in range(FIRST_ROW, n_rows):
+        copy_row(back, _BLANK, row)
+    for row in range(FIRST_ROW, goals_end):
+        for column in range(n_columns):
+            back[row, column] = -rows[row, column]
+
+
+@helper
+def _search(
+    graph: Any, scratch: Any, n_columns: int, goals_end: int, n_rows: int, level: float, whole: bool
+) -> tuple[int, int]:
+    """Find the distances in the goals' rows; return the number of rows, and the work done."""
+    rows, back = scratch[4], scratch[5]
+    for column in range(WIDTH):
+        rows[_LEVEL, column] = level if column < n_columns else -math.inf
+    # One call of `_spread` serves all three stages, because each is compiled in full.
+    values, start, stop, stage, work = rows, goals_end, n_rows, 0, 0
+    while True:
+        n_known = n_rows
+        n_rows, spent = _spread(graph, scratch, values, start, stop, n_rows)
+        start, work = FIRST_ROW, work + spent
+        if whole or stage == 2:
+            return n_rows, work
+        if stage == 1:
+            for row in range(n_known, n_rows):
+                copy_row(rows, _BLANK, row)
+            values, stop, stage = rows, n_known, 2
+        elif _raise_levels(rows, n_columns, goals_end):
+            stop = n_rows
+        else:
+            _turn_back(rows, back, n_columns, goals_end, n_rows)
+            values, stop, stage = back, goals_end, 1
 
 
 @helper
@@ -108,39 +160,42 @@ def costs(
     out: Array,
 ) -> int:
     """Run the searches `bundles[i]:bundles[i + 1]` together; return the first i not done."""
-    row_of, points, _, queued, rows = scratch
+    row_of, points, _, queued, rows, _ = scratch
+    offsets, _, lengths = graph
     labels, group_offsets, members, shares = groups
-    begin, end, radius, first, out_offsets, all_goals = sweeps
+    queued[_SINK] = 1
+    begin, end, radius, first, out_offsets, all_goals, rough = sweeps
     work = 0
     while start < stop and work < BUDGET:
         lead, n_columns = bundles[start], bundles[start + 1] - bundles[start]
         goals = all_goals[first[lead] : first[lead] + out_offsets[lead + 1] - out_offsets[lead]]
         for column in range(WIDTH):
-            rows[0, column] = radius[lead] if column < n_columns else 0.0
-        n_rows = 1
-        for goal in goals:
-            for member in members[group_offsets[goal] : group_offsets[goal + 1]]:
+            rows[_BLANK, column] = radius[lead]
+        source = members[begin[lead]]
+        n_rows = goals_end = FIRST_ROW
+        for i in range(len(goals) + 1):
+            goals_end, group = n_rows, goals[i] if i < len(goals) else labels[source]
+            for member in members[group_offsets[group] : group_offsets[group + 1]]:
                 row_of[member], points[n_rows], queued[n_rows] = n_rows, member, 0
-                copy_row(rows, 0, n_rows)
+                copy_row(rows, _BLANK, n_rows)
                 n_rows += 1
-        n_goal_rows, own = n_rows - 1, labels[members[begin[lead]]]
-        for member in members[group_offsets[own] : group_offsets[own + 1]]:
-            row_of[member], points[n_rows] = n_rows, member
-            copy_row(rows, 0, n_rows)
-            n_rows += 1
         for column in range(n_columns):
             for member in members[begin[lead + column] : end[lead + column]]:
                 rows[row_of[member], column] = 0.0
-        n_rows, spent = _search(graph, scratch, n_goal_rows, n_rows)
+        edge = lengths[offsets[source + 1] - 1] if offsets[source + 1] > offsets[source] else 0.0
+        # A short search, or one from many points, takes in its whole ball at once.
+        whole = rough or end[lead] - begin[lead] > 1 or radius[lead] <= _SHORT_RADIUS * edge
+        level = -math.inf if rough else radius[lead] if whole else _FIRST_LEVEL * edge
+        n_rows, spent = _search(graph, scratch, n_columns, goals_end, n_rows, level, whole)
 
-        row = 1
+        row = FIRST_ROW
         for i, goal in enumerate(goals):
             goal_shares = shares[group_offsets[goal] : group_offsets[goal + 1]]
             for column in range(n_columns):
                 out[out_offsets[lead + column] + i] = _cost(rows, column, row, goal_shares)
             row += len(goal_shares)
-        for row in range(1, n_rows):
+        for row in range(FIRST_ROW, n_rows):
             row_of[points[row]] = 0
-        work += spent + n_goal_rows * WIDTH
+        work += spent + goals_end * WIDTH
         start += 1
     return start

@@ -26,9 +26,9 @@ class Groups(NamedTuple):
 
 
 class Sweeps(NamedTuple):
-    """Searches, each from a set of points to a list of groups.
+    """Searches, each from some members of one group to a list of other groups.
 
-    Searches that share a list are consecutive, and have one radius and no source in common.
+    Searches that share a list are consecutive, and have one radius and one group of sources.
     """
 
     begin: Array  # (s,) int64: search i starts from all of `Groups.members[begin[i]:end[i]]`
@@ -36,7 +36,8 @@ class Sweeps(NamedTuple):
     radius: Array  # (s,) float64, finite: a longer path counts as this long
     first: Array  # (s,) int64: where the search's list starts in `goals`
     offsets: Array  # (s + 1,) int64: where its results go, one for each group of its list
-    goals: Array  # int32 groups, rising within a list, and none of them the sources' own
+    goals: Array  # int32 groups, rising within a list
+    rough: bool = False  # paths may keep to the sources' group and the list's, and come out long
 
 
 class Paths(Protocol):

@@ -105,7 +105,7 @@ extern "C" __global__ void costs(
     bool* failed, const long long* offsets, const int* targets, const double* lengths,
     const int* labels, const long long* group_offsets, const int* members, const double* shares,
     const long long* begin, const long long* end, const double* radii, const long long* first,
-    const long long* out_offsets, const int* all_goals, double* out) {
+    const long long* out_offsets, const int* all_goals, int rough, double* out) {
     const long long i = thread_index();
     if (i >= n_items) return;
     Search search(offsets, targets, lengths, i, capacity, ints, doubles);
@@ -122,8 +122,10 @@ extern "C" __global__ void costs(
     }
     while (n_left && search.next() < radius) {
         const int entry = search.settle();
-        n_left -= holds(goals, n_goals, labels[search.points[entry]]);
-        search.expand(entry, radius);
+        const int group = labels[search.points[entry]];
+        const bool is_goal = holds(goals, n_goals, group);
+        n_left -= is_goal;
+        if (!rough || is_goal || group == labels[members[begin[item]]]) search.expand(entry, radius);
     }
     failed[i] = search.full;
     if (search.full) return;

@@ -8,12 +8,11 @@ from gpudpc.backend import Array
 from gpudpc.backend.runs import batches, owners_of, run_offsets, spans
 from gpudpc.methods.clustering import rounded
 from gpudpc.methods.ngmm.forest import Forest, Links
-from gpudpc.methods.ngmm.similarity import MicroClusters
+from gpudpc.methods.ngmm.similarity import N_PIECES, MicroClusters
 
 _MARGIN = 1 + 1e-9  # a bound rules a pair out only by more than rounding could
 _OVERSHOOT = 1.3  # a search that stopped at the cost to beat could never show a higher one
 _EARLY_ROUNDS = 2
-_BRANCHING = 8
 _PAIR_BYTES = 256
 
 
@@ -23,7 +22,6 @@ class _Border(NamedTuple):
     heads: Array  # each edge's end in the first of its pair
     pair_of_edge: Array
     pairs: Links  # the adjacent micro-clusters, first < second, with upper bounds on their costs
-    guesses: Array  # a rough cost for each pair
 
 
 def best_links(micro: MicroClusters, similarity: str, wanted: Array) -> tuple[Array, Array]:
@@ -33,9 +31,10 @@ def best_links(micro: MicroClusters, similarity: str, wanted: Array) -> tuple[Ar
     """
     backend, wanted = micro.backend, wanted[micro.places]
     border = _find_border(micro, wanted)
-    links = Forest(
-        backend, micro.count, border.pairs.take(backend.xp.argsort(border.guesses))
-    ).links
+    pairs = border.pairs
+    if similarity == "mean":  # the better this guess, the less work is left
+        pairs = pairs.take(backend.xp.argsort(micro.estimates(pairs)))
+    links = Forest(backend, micro.count, pairs).links
     if len(links.first) and similarity == "mean":
         links = _pruned_forest(micro, links, border, wanted)
     elif len(links.first):
@@ -59,13 +58,7 @@ def _find_border(micro: MicroClusters, wanted: Array) -> _Border:
     alone = xp.square(graph.lengths[edges]) - xp.log(micro.shares[heads])
     alone -= xp.log(micro.shares[tails])
     ceilings = backend.segment_min(alone, pair_of_edge, len(first))
-    # Compact groups with a long border are close. The guess only sets how much work is left.
-    longest = graph.lengths[graph.offsets[1:][degrees > 0] - 1]
-    areas = backend.segment_sum(longest * longest, labels[degrees > 0], micro.count)
-    guesses = (areas[first] + areas[second]) / xp.cbrt((runs[1:] - runs[:-1]).astype(np.float64))
-    return _Border(
-        heads, pair_of_edge, Links(first, second, ceilings), xp.minimum(guesses, ceilings)
-    )
+    return _Border(heads, pair_of_edge, Links(first, second, ceilings))
 
 
 def _pruned_forest(micro: MicroClusters, guessed: Links, border: _Border, wanted: Array) -> Links:
@@ -98,22 +91,20 @@ def _pruned_forest(micro: MicroClusters, guessed: Links, border: _Border, wanted
 
 def _mend(micro: MicroClusters, forest: Forest, bounded: Links) -> Forest:
     """Offer the forest pairs with lower bounds, and refine each bound only while it matters."""
-    xp, n_pieces = micro.backend.xp, _BRANCHING
+    xp, n_pieces = micro.backend.xp, N_PIECES
     pairs, limits = _hopeful(forest, bounded)
-    bounds = micro.lower_bounds(pairs.first, pairs.second, xp.sqrt(limits) * _OVERSHOOT, n_pieces)
-    pairs = micro.smaller_first(pairs._replace(costs=bounds))
+    pairs = micro.smaller_first(micro.lower_bounds(pairs, xp.sqrt(limits) * _OVERSHOOT, n_pieces))
     while True:
         pairs, limits = _hopeful(forest, pairs)
-        small = micro.sizes[pairs.first] <= n_pieces * _BRANCHING // 2
+        small = micro.sizes[pairs.first] <= n_pieces * N_PIECES // 2
         if bool(small.any()):
             costs = micro.costs(pairs._replace(costs=limits).take(small))
             forest = _forest(micro, forest.links, costs)
         pairs, limits = _hopeful(forest, pairs.take(~small))
         if not len(limits):
             return forest
-        radii = xp.sqrt(limits) * _OVERSHOOT
-        pairs = pairs._replace(costs=micro.lower_bounds(pairs.first, pairs.second, radii, n_pieces))
-        n_pieces *= _BRANCHING
+        pairs = micro.lower_bounds(pairs, xp.sqrt(limits) * _OVERSHOOT, n_pieces)
+        n_pieces *= N_PIECES
 
 
 def _hopeful(forest: Forest, bounded: Links) -> tuple[Links, Array]:

@@ -8,6 +8,7 @@ from gpudpc.backend.paths import Graph, Groups, Paths, Sweeps
 from gpudpc.backend.runs import batches, offsets_of, owners_of, run_offsets, spans, tally
 from gpudpc.methods.ngmm.forest import Links
 
+N_PIECES = 8  # of a group, for a first bound or an estimate
 _RESULT_BYTES = 160  # for each piece of each pair
 _NEGLIGIBLE = 40.0  # exp(-40) of a sum is below its last bit
 
@@ -49,24 +50,33 @@ class MicroClusters:
 
     def costs(self, pairs: Links) -> Links:
         """Replace ceilings by the costs. A cost above its ceiling may come out low, but above."""
-        first, second, ceilings = self.smaller_first(pairs)
-        radii = self.backend.xp.sqrt(ceilings * (1 + 1e-6) + _NEGLIGIBLE)
-        return Links(first, second, self.lower_bounds(first, second, radii, len(self.shares)))
+        return self._measure(self.smaller_first(pairs), len(self.shares), False)
 
-    def lower_bounds(self, first: Array, second: Array, radii: Array, n_pieces: int) -> Array:
+    def estimates(self, pairs: Links) -> Array:
+        """Estimate the costs of adjacent pairs with ceilings, at a small part of the work."""
+        return self._measure(self.smaller_first(pairs), N_PIECES, True).costs
+
+    def lower_bounds(self, pairs: Links, radii: Array, n_pieces: int) -> Links:
         """Bound the costs of distinct pairs from below.
 
         Each first group is cut into pieces, whose members all count as being as near as their
         nearest, and a longer path than the pair's radius may count as that long.
         """
-        backend, xp = self.backend, self.backend.xp
-        order, bounds = xp.argsort(self.keys(first, second)), xp.empty(len(first))
-        for part in batches(backend, xp.minimum(self.sizes[first[order]], n_pieces), _RESULT_BYTES):
-            pairs = order[part]
-            bounds[pairs] = self._sweep(first[pairs], second[pairs], radii[pairs], n_pieces)
-        return bounds
+        return self._measure(pairs, n_pieces, False, radii)
 
-    def _sweep(self, first: Array, second: Array, radii: Array, n_pieces: int) -> Array:
+    def _measure(self, pairs: Links, n_pieces: int, rough: bool, radii: Array = None) -> Links:
+        backend, xp, (first, second, ceilings) = self.backend, self.backend.xp, pairs
+        if radii is None:
+            radii = xp.sqrt(ceilings * (1 + 1e-6) + _NEGLIGIBLE)
+        order, costs = xp.argsort(self.keys(first, second)), xp.empty(len(first))
+        for part in batches(backend, xp.minimum(self.sizes[first[order]], n_pieces), _RESULT_BYTES):
+            some = order[part]
+            costs[some] = self._sweep(first[some], second[some], radii[some], n_pieces, rough)
+        return Links(first, second, costs)
+
+    def _sweep(
+        self, first: Array, second: Array, radii: Array, n_pieces: int, rough: bool
+    ) -> Array:
         backend, xp, groups = self.backend, self.backend.xp, self.groups
         lists = run_offsets(backend, first)
         group = first[lists[:-1]]
@@ -80,7 +90,7 @@ class MicroClusters:
             for cut in (piece, piece + 1)
         )
         offsets = offsets_of(backend, (lists[1:] - lists[:-1])[owner])
-        sweeps = Sweeps(begin, end, radius[owner], lists[owner], offsets, second)
+        sweeps = Sweeps(begin, end, radius[owner], lists[owner], offsets, second, rough)
         costs = self.paths.costs(self.graph, groups, sweeps)
 
         holder, members = spans(backend, begin, end)
