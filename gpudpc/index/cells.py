@@ -41,7 +41,8 @@ def find_cells(points: TileIndex, by_id: Array) -> tuple[Array, Array]:
     """
     backend, xp = points.backend, points.backend.xp
     n_cells = max(1, round(_CELLS_PER_ROOT * math.sqrt(len(by_id))))
-    sample = points.take(by_id[backend.asarray(_sample(len(by_id), _TRAINING_POINTS * n_cells, 0))])
+    count = max(n_cells, min(_TRAINING_POINTS * n_cells, len(by_id) // 8))  # as budgeted
+    sample = points.take(by_id[backend.asarray(_sample(len(by_id), count, 0))])
     centres = sample[backend.asarray(_sample(len(sample), n_cells, 1))]
     for _ in range(_ROUNDS):
         cells = _flat_index(backend, centres).query(sample, 1).positions[:, 0]
