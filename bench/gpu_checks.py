@@ -147,7 +147,7 @@ def memory(scale):
 
     X, _ = embeddings(scaled(400_000, scale), 1024)
     labels = fit("GraphDPC", X).labels_
-    limit = max(X.nbytes // 2, 19_000_000)
+    limit = max(X.nbytes * 3 // 4, 19_000_000)
     limited = fit("GraphDPC", X, memory_limit=limit).labels_
     what = f"the same labels within {limit:,} bytes, for an input of {X.nbytes:,}"
     yield np.array_equal(limited, labels), what

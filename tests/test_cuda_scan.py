@@ -36,6 +36,13 @@ def test_near_ties_at_every_scale_are_not_ruled_out(gpu, seed):
     check_scan(gpu, rng, points * 10.0 ** rng.uniform(-100, 100), int(rng.integers(1, 6)), 250)
 
 
+@pytest.mark.parametrize(("side", "d"), [(30, 1), (12, 2), (6, 3)])
+def test_ties_that_rounding_to_half_would_break_are_not_ruled_out(gpu, side, d):
+    rng = np.random.default_rng(0)
+    lattice = np.indices((side,) * d).reshape(d, -1).T * np.pi
+    check_scan(gpu, rng, lattice + rng.normal(size=lattice.shape) * 1e-9, 1, 1000)
+
+
 @pytest.mark.parametrize("size", [1e-170, 1e-158, 1e154, 1e300])
 def test_squares_that_underflow_or_overflow_follow_the_definition(gpu, size):
     rng = np.random.default_rng(0)

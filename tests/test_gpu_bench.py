@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from bench import gpu, gpu_checks, gpu_speed
+from bench import gpu, gpu_checks, gpu_speed, measure
+from bench.jobs import JOBS
 from tests.conftest import has_real_gpu
 
 TOY = 1e-9
@@ -66,7 +67,11 @@ def test_speed_shows_floors_stages_and_kernels(monkeypatch, capsys):
 
 
 def test_a_peer_that_is_missing_is_no_failure(monkeypatch, capsys):
+    def measure_here(case):
+        return measure._run(case) if case.job in JOBS else measure.Result(problem="missing")
+
     monkeypatch.setattr(gpu_speed, "PEERS", {("blobs", 500, 2): ("no such peer",)})
+    monkeypatch.setattr(measure, "measure", measure_here)
     assert gpu.run_section("peers", 1)
     assert capsys.readouterr().out.count(" s, ARI ") == 2
 

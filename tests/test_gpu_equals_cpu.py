@@ -121,7 +121,7 @@ def test_functions_give_the_same_bits(case):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_wide_rows_that_exceed_the_memory_limit_stream_from_the_host(method):
-    X = clumps(200, 5000).astype(np.float32)
+    X = clumps(100, 10_000).astype(np.float32)
     limited = make(method, "gpu", memory_limit="20MB").fit(X)
     assert isinstance(limited._fitted().index.points, np.ndarray)
     assert_array_equal(limited.labels_, make(method, "cpu").fit_predict(X))

@@ -7,8 +7,8 @@
 3. These give each query a limit on the score of a point that may enter its row.
 4. Points within the limit get exact distances, chunk by chunk in parallel, and enter the rows.
 
-`kernels/scan.cu` proves the limits. A poor centre or scale costs time, never exactness, and nothing
-here waits for the device.
+`kernels/scan_bounds.cuh` derives the limits. A poor centre or scale costs time, never exactness,
+and nothing here waits for the device.
 """
 
 import math

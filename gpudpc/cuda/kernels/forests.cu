@@ -25,7 +25,8 @@ __device__ inline int find_root(volatile int* parents, int point) {
 }
 
 // Join the trees of each edge's ends, the higher root under the lower.
-extern "C" __global__ void join(const int* heads, const int* tails, long long n_edges, int* parents) {
+extern "C" __global__ void join(
+    const int* heads, const int* tails, long long n_edges, int* parents) {
     const long long edge = thread_index();
     if (edge >= n_edges) return;
     int a = heads[edge], b = tails[edge];

@@ -21,7 +21,8 @@ struct Row {
 
     __device__ void offer(double apart, int position, const int* ties) {
         int slot = k;
-        while (slot > 0 && precedes(apart, position, squared[slot - 1], positions[slot - 1], ties)) {
+        while (slot > 0 &&
+               precedes(apart, position, squared[slot - 1], positions[slot - 1], ties)) {
             if (--slot < k - 1) {
                 squared[slot + 1] = squared[slot];
                 positions[slot + 1] = positions[slot];

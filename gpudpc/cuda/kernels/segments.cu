@@ -23,7 +23,8 @@ __device__ inline void lower(double* least, double value) {
 }
 
 // least[group] = the least of its own value and the group's values.
-extern "C" __global__ void minimum(const Value* values, long long n, const int* groups, Value* least) {
+extern "C" __global__ void minimum(
+    const Value* values, long long n, const int* groups, Value* least) {
     const long long i = thread_index();
     // The plain read spares a large group most atomics. It can be stale, but only too high.
     if (i < n && values[i] < least[groups[i]]) lower(least + groups[i], values[i]);

@@ -16,7 +16,8 @@ extern "C" __global__ void column_keys(
 // of the first difference; `minor` is the value there. differs[0] is set if any row has one.
 extern "C" __global__ void refining_keys(
     const Real* rows, long long n, int d, const int* order, const int* groups,
-    const long long* starts, long long n_groups, long long* major, long long* minor, bool* differs) {
+    const long long* starts, long long n_groups, long long* major, long long* minor,
+    bool* differs) {
     const long long place = thread_index();
     if (place >= n) return;
     const long long group = groups[place], end = group + 1 < n_groups ? starts[group + 1] : n;

@@ -61,7 +61,8 @@ extern "C" __global__ void search(
     const double* __restrict__ points, int n, const double* __restrict__ boxes, int n_leaves,
     bool filtered, const int* __restrict__ key_ranges, long long m, int k,
     const double* queries, const int* own, const int* __restrict__ ties,
-    const int* __restrict__ keys, const int* low, const int* high, double* squared, int* positions) {
+    const int* __restrict__ keys, const int* low, const int* high, double* squared,
+    int* positions) {
     const long long i = thread_index();
     if (i >= m) return;
     const Query query(queries + i * D);
