@@ -158,6 +158,6 @@ def _spread(graph: Any, sources: np.ndarray, found: np.ndarray) -> np.ndarray:
     n = len(found)
     heap = (np.zeros(n, np.int32), np.empty(n + 1), np.empty(n + 1, np.int32))
     sources, size = sources.astype(np.int32), 0
-    while size := paths_search.spread(size, sources, *graph, found, *heap):
+    while size := paths_search.spread(size, sources, graph, found, heap):
         sources = sources[:0]
     return found

@@ -24,7 +24,7 @@ BUDGET = 1 << 24  # edges in one call: a fraction of a second, so that Ctrl-C is
 
 
 @helper
-def _push(keys: Array, items: Array, place: Array, size: int, item: int, key: float) -> int:
+def _push(keys: Array, items: Array, place: Array, size: int, item: Any, key: float) -> int:
     """Queue an item or lower its key, and return the heap's size."""
     at = np.uint64(place[np.uint32(item)])
     if at == 0:
@@ -67,21 +67,13 @@ def _forget(found: Array, place: Array, seen: Array, n_seen: int) -> None:
 
 
 @jit
-def spread(
-    size: int,
-    sources: Array,
-    offsets: Array,
-    targets: Array,
-    lengths: Array,
-    found: Array,
-    place: Array,
-    keys: Array,
-    items: Array,
-) -> int:
+def spread(size: int, sources: Array, graph: Any, found: Array, heap: Any) -> int:
     """Lower `found` along the edges, from `sources` and from the `size` points still queued.
 
     Returns how many are queued when the budget is spent.
     """
+    offsets, targets, lengths = graph
+    place, keys, items = heap
     for source in sources:
         size = _push(keys, items, place, size, source, found[source])
     work = 0

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import kneighbors_graph
 
@@ -185,7 +186,12 @@ def test_the_estimate_bounds_the_memory(d, n_neighbors, k):
         return peak - backend.memory
 
     run(1000)  # compiles
-    assert run(12_000) <= 12_000 * ngmm.bytes_per_point(n_neighbors)
+    assert run(12_000) <= 12_000 * ngmm.bytes_per_point(n_neighbors, "auto")
+
+
+def test_a_few_far_cores_along_two_rings_add_no_cluster(backend_name):
+    X, y = make_circles(1000, noise=0.03, factor=0.5, random_state=7)
+    assert adjusted_rand_score(y, NGMM(backend=backend_name).fit_predict(X)) == 1
 
 
 def test_bottlenecks_are_the_dearest_links_on_the_way(backend):
@@ -228,6 +234,12 @@ DENSE_SCORES = {
     "wdbc": 0.799,
     "waveform": 0.289,
 }
+
+
+@pytest.mark.parametrize("name", ["lineblobs", "jain", "db", "cth3", "ls", "circle3", "spiral"])
+def test_finds_the_count_of_separate_shapes(shared_data, name):
+    X, y = shared_data(f"papers/{name}")
+    assert adjusted_rand_score(y, NGMM().fit_predict(X)) == 1
 
 
 @pytest.mark.parametrize("name", DENSE_SCORES)

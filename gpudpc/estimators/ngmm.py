@@ -83,7 +83,7 @@ class NGMM(CountedClusterer):
         check_choice("geodesics", self.geodesics, ENGINES)
 
     def _bytes_per_point(self, n_points: int, n_columns: int) -> int:
-        return ngmm.bytes_per_point(min(int(self.n_neighbors), n_points))
+        return ngmm.bytes_per_point(min(int(self.n_neighbors), n_points), self.geodesics)
 
     def _analyse(self, index: Index, weights: Array) -> ngmm.Analysis:
         options = (int(self.n_neighbors), self.similarity, self.geodesics)

@@ -9,8 +9,8 @@ from gpudpc.backend import Array, Backend
 from gpudpc.backend.runs import tally
 from gpudpc.index import Index, Neighbors
 from gpudpc.methods.clustering import Clustering, falling_order
-from gpudpc.methods.count import count_from_scores
 from gpudpc.methods.mutual_graph import mutual_graph
+from gpudpc.methods.ngmm.count import find_count
 from gpudpc.methods.ngmm.labels import adopt, merge
 from gpudpc.methods.ngmm.merging import best_links
 from gpudpc.methods.ngmm.peaks import find_cores, representatives
@@ -35,9 +35,9 @@ class Analysis(NamedTuple):
     link_seconds: Array
 
 
-def bytes_per_point(n_neighbors: int) -> int:
-    """Bound the peak memory: the lists, the graph and its borders, and one thread's scratch."""
-    return 64 * n_neighbors + 400
+def bytes_per_point(n_neighbors: int, geodesics: str) -> int:
+    """Bound the peak memory: the lists, the graph and its borders, and one search's scratch."""
+    return (64 * n_neighbors + 400) * (2 if geodesics == "cugraph" else 1)
 
 
 def analyse(
@@ -114,13 +114,12 @@ def _neighbors(analysis: Analysis) -> Neighbors:
 def _best_cores(index: Index, analysis: Analysis, n_clusters: int | None) -> Array:
     """Return the places of the cores with the highest scores: `n_clusters`, or all if fewer."""
     backend, scores = index.backend, analysis.density[analysis.cores] * analysis.deltas
+    order = falling_order(backend, scores, backend.xp.arange(len(scores)))
     if n_clusters is None and len(scores) > 1:
-        # The other points show what an ordinary score is. An isolated one has no finite distance.
-        nearest = backend.xp.where(analysis.density > 0, analysis.neighbor_distances[:, 0], 0.0)
-        all_scores = analysis.density * nearest
-        all_scores[analysis.cores] = scores
-        n_clusters = count_from_scores(backend, all_scores)
-    return falling_order(backend, scores, backend.xp.arange(len(scores)))[:n_clusters]
+        others = analysis.parents != index.positions()
+        ordinary = analysis.density[others] * analysis.neighbor_distances[:, 0][others]
+        n_clusters = find_count(backend, scores[order], analysis.leaders[order] == order, ordinary)
+    return order[:n_clusters]
 
 
 def _spare_peaks(index: Index, analysis: Analysis) -> Array:
