@@ -69,10 +69,12 @@ def test_precomputed_distances(backend_name):
     assert_equals_dense(model.fit(cdist(X, X)), dense.dcmdpc(X, 0.5, 7))
 
 
-def test_labels_creep_along_a_chain_and_meet_halfway(backend_name):
+@pytest.mark.parametrize("listing_cost", [0, 16, 10**6])
+def test_labels_creep_along_a_chain_and_meet_halfway(backend_name, monkeypatch, listing_cost):
+    monkeypatch.setattr(balls, "_SEARCHES_PER_LISTING", listing_cost)
     X, weights = np.arange(200.0)[:, None], np.ones(200)
     weights[[0, -1]] = 9
-    model = DCMDPC(radius=1.5, min_density=5, scale=None, backend=backend_name)
+    model = DCMDPC(radius=np.nextafter(1, 2), min_density=5, scale=None, backend=backend_name)
     assert model.fit_predict(X, sample_weight=weights).tolist() == [0] * 100 + [1] * 100
 
 

@@ -18,6 +18,9 @@ SEED_NEIGHBORS = 8
 _PAIR_BYTES = 128
 _SEARCHES_PER_LISTING = 16  # listing one point's ball costs about this many nearest searches
 _REFRESHES_PER_SEARCH = 16  # one nearest search costs as much as reading this many labels
+_HORIZON = 6  # rounds of votes that one wide search looks ahead
+_RUN = 8  # points in tree order that share a wide search
+_SLACK = 1 + 1e-9  # for rounding in the triangle inequality
 
 
 class Balls:
@@ -25,6 +28,10 @@ class Balls:
 
     def __init__(self, index: Index, radius: float) -> None:
         self.index, self.radius = index, radius
+        # The last wide search: rounds since then, the points near a label, and bounds on how near.
+        self._age = _HORIZON
+        self._coming: Array = None
+        self._distances: Array = None
 
     def weigh(self, weights: Array) -> Array:
         """Sum the weight of the other points in each ball."""
@@ -65,18 +72,36 @@ class Balls:
         linear even where labels creep along for thousands of rounds.
         """
         index, xp = self.index, self.index.backend.xp
-        searches = n_waiting + index.size // _REFRESHES_PER_SEARCH
+        self._age += 1
+        searches = n_waiting // _RUN + index.size // _REFRESHES_PER_SEARCH
         if len(newest) * _SEARCHES_PER_LISTING < searches:
             for places, found, _ in self.members(newest):
                 waits = xp.flatnonzero(labels[found] < 0)
                 yield found[waits], labels[newest[places[waits]]]
             return
-        queries = xp.flatnonzero(labels < 0)
+        queries = self._within_reach(labels) if few_columns(index) else xp.flatnonzero(labels < 0)
         found = index.nearest(queries, labels, radius=self.radius).positions
         queries, first = queries[found >= 0], labels[found[found >= 0]]
         yield queries, first
         found = index.nearest(queries, labels, first, first, radius=self.radius).positions
         yield queries[found >= 0], labels[found[found >= 0]]
+
+    def _within_reach(self, labels: Array) -> Array:
+        """Return the unlabelled points, less many that are too far to see a label in this round.
+
+        Labels move less than a radius in a round. So a wide search from one point in each short
+        run bounds, by the triangle inequality, when the whole run can next be reached.
+        """
+        index, xp = self.index, self.index.backend.xp
+        if self._age >= _HORIZON:
+            waiting, reach = xp.flatnonzero(labels < 0), self.radius * (_HORIZON + 1)
+            runs, leaders = xp.arange(len(waiting)) // _RUN, waiting[::_RUN]
+            least = xp.minimum(index.nearest(leaders, labels, radius=reach).distances, reach)[runs]
+            least -= index.pair_distances(leaders[runs], waiting)
+            soon = xp.flatnonzero(least < self.radius * _HORIZON * _SLACK)
+            self._age, self._coming, self._distances = 0, waiting[soon], least[soon]
+        queries = self._coming[self._distances < self.radius * (self._age + 1) * _SLACK]
+        return queries[labels[queries] < 0]
 
 
 class ListedBalls:
