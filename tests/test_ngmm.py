@@ -189,8 +189,9 @@ def test_the_estimate_bounds_the_memory(d, n_neighbors, k):
     assert run(12_000) <= 12_000 * ngmm.bytes_per_point(n_neighbors, "auto")
 
 
-def test_a_few_far_cores_along_two_rings_add_no_cluster(backend_name):
-    X, y = make_circles(1000, noise=0.03, factor=0.5, random_state=7)
+@pytest.mark.parametrize("seed", range(6))
+def test_far_cores_along_two_rings_add_no_cluster(backend_name, seed):
+    X, y = make_circles(1000, noise=0.03, factor=0.5, random_state=seed)
     assert adjusted_rand_score(y, NGMM(backend=backend_name).fit_predict(X)) == 1
 
 

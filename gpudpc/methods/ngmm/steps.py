@@ -1,7 +1,5 @@
 """The steps of NGMM in order: first those that serve every count, then the cut."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from gpudpc import progress
@@ -10,6 +8,7 @@ from gpudpc.backend.runs import tally
 from gpudpc.index import Index, Neighbors
 from gpudpc.methods.clustering import Clustering, falling_order
 from gpudpc.methods.mutual_graph import mutual_graph
+from gpudpc.methods.ngmm.analysis import Analysis
 from gpudpc.methods.ngmm.count import find_count
 from gpudpc.methods.ngmm.labels import adopt, merge
 from gpudpc.methods.ngmm.merging import best_links
@@ -17,22 +16,6 @@ from gpudpc.methods.ngmm.peaks import find_cores, representatives
 from gpudpc.methods.ngmm.similarity import MicroClusters, core_places
 
 _SMALL_MICRO_CLUSTER = 50  # points; comparing larger ones costs many times the rest of a fit
-
-
-class Analysis(NamedTuple):
-    """What serves every count."""
-
-    neighbor_distances: Array  # (n, K) float64
-    neighbor_positions: Array  # (n, K) int32
-    density: Array  # (n,)
-    parents: Array  # (n,) int32: each point's representative
-    cores: Array  # (m,) int32 positions, the densest first
-    deltas: Array  # (m,)
-    leaders: Array  # (m,) int32: the place in `cores` of the densest core in the same component
-    # The spanning forest of the micro-clusters, as places in `cores`. A component has all of its
-    # links, from the most similar down, or none if it was costly and held at most one peak.
-    link_firsts: Array
-    link_seconds: Array
 
 
 def bytes_per_point(n_neighbors: int, geodesics: str) -> int:
@@ -115,11 +98,7 @@ def _best_cores(index: Index, analysis: Analysis, n_clusters: int | None) -> Arr
     """Return the places of the cores with the highest scores: `n_clusters`, or all if fewer."""
     backend, scores = index.backend, analysis.density[analysis.cores] * analysis.deltas
     order = falling_order(backend, scores, backend.xp.arange(len(scores)))
-    if n_clusters is None and len(scores) > 1:
-        others = analysis.parents != index.positions()
-        ordinary = analysis.density[others] * analysis.neighbor_distances[:, 0][others]
-        n_clusters = find_count(backend, scores[order], analysis.leaders[order] == order, ordinary)
-    return order[:n_clusters]
+    return order[: n_clusters or find_count(backend, analysis, scores, order)]
 
 
 def _spare_peaks(index: Index, analysis: Analysis) -> Array:
