@@ -134,10 +134,6 @@ class DPC(_RadiusPeaks):
         """Return the parameters by name."""
         return dict(sorted((super().get_params(deep) | {"score": self._score}).items()))
 
-    def _publish(self, *args: Any) -> None:
-        super()._publish(*args)
-        self._fitted_parameters["score"] = self._score
-
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("density", self.density, ("gaussian", "cutoff", "fuzzy"))
