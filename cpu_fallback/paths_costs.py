@@ -22,7 +22,9 @@ Array = Any
 
 # The rows of `rows` and `back`: what a new row starts as, where edges to points with no row lead,
 # each search's level, and then the points, the goals' members first.
-_BLANK, _SINK, _LEVEL, FIRST_ROW = range(4)
+# They are NumPy integers because Numba would compile a function again for each Python literal.
+_ROLES: Array = np.arange(4, dtype=np.int64)
+_BLANK, _SINK, _LEVEL, FIRST_ROW = _ROLES
 
 _SERIES_BELOW = 1 / 64  # above this, 1 - exp(-x) loses at most 6 bits
 # These set only the speed. The level starts at a few edges, and rises towards the mean U.

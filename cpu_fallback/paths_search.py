@@ -24,9 +24,9 @@ BUDGET = 1 << 24  # edges in one call: a fraction of a second, so that Ctrl-C is
 
 
 @helper
-def _push(keys: Array, items: Array, place: Array, size: int, item: Any, key: float) -> int:
+def _push(keys: Array, items: Array, place: Array, size: Any, item: Any, key: float) -> Any:
     """Queue an item or lower its key, and return the heap's size."""
-    at = np.uint64(place[np.uint32(item)])
+    at = np.uint64(place[item])
     if at == 0:
         size += 1
         at = np.uint64(size)
@@ -36,12 +36,12 @@ def _push(keys: Array, items: Array, place: Array, size: int, item: Any, key: fl
         place[np.uint32(items[at])] = at
         at, parent = parent, parent >> np.uint64(1)
     keys[at], items[at] = key, item
-    place[np.uint32(item)] = at
+    place[item] = at
     return size
 
 
 @helper
-def _pop(keys: Array, items: Array, place: Array, size: int) -> int:
+def _pop(keys: Array, items: Array, place: Array, size: Any) -> Any:
     """Remove the first item, and return the heap's size."""
     last = np.uint64(size)
     top, key, item = items[1], keys[last], items[last]
@@ -60,7 +60,7 @@ def _pop(keys: Array, items: Array, place: Array, size: int) -> int:
 
 
 @helper
-def _forget(found: Array, place: Array, seen: Array, n_seen: int) -> None:
+def _forget(found: Array, place: Array, seen: Array, n_seen: Any) -> None:
     for i in range(n_seen):
         point = np.uint32(seen[i])
         found[point], place[point] = math.inf, 0
@@ -75,7 +75,7 @@ def spread(size: int, sources: Array, graph: Any, found: Array, heap: Any) -> in
     offsets, targets, lengths = graph
     place, keys, items = heap
     for source in sources:
-        size = _push(keys, items, place, size, source, found[source])
+        size = _push(keys, items, place, size, np.uint32(source), found[source])
     work = 0
     while size and work < BUDGET:
         point, distance = items[1], keys[1]
@@ -99,8 +99,8 @@ def nearest_lower(
     work = 0
     while start < stop and work < BUDGET:
         source, best = sources[start], math.inf
-        found[source], seen[0], n_seen = 0.0, source, 1
-        size = _push(keys, items, place, 0, source, 0.0)
+        found[source], seen[0], n_seen = 0.0, source, np.int64(1)
+        size = _push(keys, items, place, np.int64(0), np.uint32(source), 0.0)
         while size and keys[1] < best:
             point, distance = items[1], keys[1]
             size = _pop(keys, items, place, size)
@@ -142,10 +142,10 @@ def close_groups(
     firsts, seconds, gaps, listed_by = out
     work = n_pairs = 0
     while start < stop and work < BUDGET and n_pairs + len(listed_by) <= len(gaps):
-        size, radius = 0, radii[start]
+        size, radius = np.int64(0), radii[start]
         for member in members[group_offsets[start] : group_offsets[start + 1]]:
             found[member], seen[size] = 0.0, member
-            size = _push(keys, items, place, size, member, 0.0)
+            size = _push(keys, items, place, size, np.uint32(member), 0.0)
             radius = max(radius, slack[member])
         n_seen = size
         while size and keys[1] <= radius:
