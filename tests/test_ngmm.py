@@ -85,7 +85,7 @@ def test_links_are_the_best_forest_over_all_pairs(engine, monkeypatch, n, d, n_n
 
 @pytest.mark.parametrize("similarity", ["mean", "sum"])
 def test_a_small_budget_changes_no_link(engine, similarity):
-    X = np.random.default_rng(0).random((160, 2))
+    X = np.random.default_rng(0).random((200, 2))
     results = []
     for memory in (None, 20_000):
         index, analysis = analysed(X, 6, similarity, engine, memory)
