@@ -22,6 +22,11 @@ class CpuLinks:
     def __init__(self, backend: CpuBackend) -> None:
         self._pool = backend.pool
 
+    def neighbor_means(self, values: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+        means = np.empty(len(values))
+        self._pool.run(links_edges.average, len(values), 4 * _GRAIN, values, neighbors, means)
+        return means
+
     def parents(self, edges: Any, ids: np.ndarray, reach: int) -> tuple[np.ndarray, np.ndarray]:
         parents, steps = np.empty(len(ids), np.int32), np.empty(len(ids))
         lists = (edges.distances, edges.neighbors, edges.mutual, edges.levels)

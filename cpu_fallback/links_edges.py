@@ -12,6 +12,18 @@ _RECENT_LINKS = 8
 
 
 @jit
+def average(
+    start: int, stop: int, values: np.ndarray, neighbors: np.ndarray, means: np.ndarray
+) -> None:
+    """Fill `means` for the points `start:stop`."""
+    for i in range(start, stop):
+        total = 0.0
+        for slot in range(neighbors.shape[1]):
+            total += values[np.uint32(neighbors[i, slot])]
+        means[i] = total / neighbors.shape[1]
+
+
+@jit
 def find_parents(
     start: int,
     stop: int,

@@ -53,6 +53,9 @@ class Links(Protocol):
     (n_links, 2) float64. The sums are the *cut*, or total affinity, and affinity times level.
     """
 
+    def neighbor_means(self, values: Array, neighbors: Array) -> Array:
+        """Return the mean of float64 values over each point's neighbours."""
+
     def parents(self, edges: Edges, ids: Array, reach: int) -> tuple[Array, Array]:
         """Return each point's parent and the distance to it; itself and 0 for a peak.
 

@@ -34,6 +34,11 @@ class CudaLinks:
     def __init__(self, backend: CudaBackend) -> None:
         self._backend = backend
 
+    def neighbor_means(self, values: Array, neighbors: Array) -> Array:
+        means = cupy.empty(len(values))
+        launch("links.average", len(values), values, neighbors, *neighbors.shape, means)
+        return means
+
     def parents(self, edges: Edges, ids: Array, reach: int) -> tuple[Array, Array]:
         n, k = edges.neighbors.shape
         parents, steps = cupy.empty(n, np.int32), cupy.empty(n)

@@ -2,6 +2,16 @@
 
 #define NO_LINK 0x7fffffffffffffffLL
 
+// means[i] = the mean of the values of point i's neighbours.
+extern "C" __global__ void average(
+    const double* values, const int* neighbors, long long n, int k, double* means) {
+    const long long i = thread_index();
+    if (i >= n) return;
+    double total = 0;
+    for (long long edge = i * k; edge < (i + 1) * k; ++edge) total += values[neighbors[edge]];
+    means[i] = total / k;
+}
+
 // parents[i] = the nearest denser mutual neighbour among the first `reach` (any denser one if none
 // is mutual), else i. steps[i] = the distance to it.
 extern "C" __global__ void find_parents(

@@ -27,6 +27,7 @@ class Analysis(NamedTuple):
     peaks: Array  # (m,)
     sizes: Array  # (m,) points
     totals: Array  # (m, 3) weight, volume, weight times level
+    inner: Array  # (m,) the part of the volume whose edges stay inside
     ends: Array  # (n_links, 2)
     sums: Array  # (n_links, 2)
     children: Array  # (m - 1, 2); merge i is node m + i
@@ -57,7 +58,7 @@ def analyse(index: Index, weights: Array, n_neighbors: int) -> Analysis:
     reach = min(k, max(3, round(regime.parent_share * k)))
     parents, steps = backend.links.parents(edges, index.ids, reach)
     groups, peaks = _micro_clusters(index, parents)
-    ends, sums, totals = _link(index, edges, groups, peaks, scout_count(blend))
+    ends, sums, totals, inner = _link(index, edges, groups, peaks, scout_count(blend))
     density, neighbors = xp.exp(-edges.levels), walkable(index, edges) if blend else None
     del edges
 
@@ -72,6 +73,7 @@ def analyse(index: Index, weights: Array, n_neighbors: int) -> Analysis:
         peaks=peaks,
         sizes=tally(backend, groups, len(peaks)),
         totals=totals,
+        inner=inner,
         ends=ends,
         sums=sums,
         children=backend.asarray(merges[0]),
@@ -95,8 +97,8 @@ def _micro_clusters(index: Index, parents: Array) -> tuple[Array, Array]:
 
 def _link(
     index: Index, edges: Edges, groups: Array, peaks: Array, n_scouts: int
-) -> tuple[Array, Array, Array]:
-    """Return the links that connect the micro-clusters, and the micro-clusters' totals."""
+) -> tuple[Array, Array, Array, Array]:
+    """Return the links that connect the micro-clusters, and their totals and inner volumes."""
     backend, xp, m = index.backend, index.backend.xp, len(peaks)
     ends, sums, inner = backend.links.link(edges, groups, m)
     bridges, bridge_sums = bridge(index, edges, groups, peaks, ends, n_scouts)
@@ -104,11 +106,12 @@ def _link(
         ends, sums = xp.concatenate([ends, bridges]), xp.concatenate([sums, bridge_sums])
         ends, sums = backend.links.contract(ends, sums, xp.arange(m, dtype=np.int32), m)
     weights, cuts = backend.segment_sum(edges.weights, groups, m), sums[:, 0].copy()
-    volumes = 2 * backend.segment_sum(inner, groups, m)
+    inner = 2 * backend.segment_sum(inner, groups, m)
+    volumes = inner.copy()
     for side in range(2):
         volumes += backend.segment_sum(cuts, ends[:, side].copy(), m)
     levels = backend.segment_sum(edges.weights * edges.levels, groups, m)
-    return ends, sums, xp.stack([weights, volumes, levels], axis=1)
+    return ends, sums, xp.stack([weights, volumes, levels], axis=1), inner
 
 
 def _single_point(index: Index, weight: float) -> Analysis:
@@ -123,6 +126,7 @@ def _single_point(index: Index, weight: float) -> Analysis:
         peaks=zero,
         sizes=zero + 1,
         totals=xp.ones((1, 3)),
+        inner=xp.ones(1),
         ends=no_pairs,
         sums=xp.empty((0, 2)),
         children=no_pairs,

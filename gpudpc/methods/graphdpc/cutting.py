@@ -7,7 +7,8 @@ from gpudpc.backend import Array, Backend
 from gpudpc.index import Index
 from gpudpc.methods.clustering import Clustering, falling_order, rounded
 from gpudpc.methods.graphdpc.analysis import Analysis
-from gpudpc.methods.graphdpc.evidence import best_splits, find_splits, weigh_splits
+from gpudpc.methods.graphdpc.choice import best_splits, find_splits
+from gpudpc.methods.graphdpc.evidence import weigh_splits
 from gpudpc.methods.graphdpc.gaussians import redraw_borders
 from gpudpc.methods.graphdpc.noise import mark_noise, mark_unreached
 from gpudpc.methods.graphdpc.regime import regime_of

@@ -1,7 +1,4 @@
-"""The evidence that a merge joined different clusters, and the choice of the merges to undo.
-
-All of it runs on the host, on arrays with one entry for each merge.
-"""
+"""The evidence that a merge joined different clusters. It is weighed on the host."""
 
 import math
 from typing import NamedTuple
@@ -12,15 +9,15 @@ from gpudpc.backend import Backend
 from gpudpc.backend.host import jit
 from gpudpc.methods.graphdpc.analysis import Analysis
 from gpudpc.methods.graphdpc.regime import Regime, regime_of
-from gpudpc.methods.graphdpc.tree import highest_under, lift, node_sums
+from gpudpc.methods.graphdpc.tree import add_up, highest_under
 
 VOID = 1e-4  # a cut below this share of one point's volume spans empty space
 _LEAF_HEIGHT = 3.5  # where micro-clusters of weight 1 would merge in even data
-_DEEPEST_SHADOW = math.log1p(12)
-_CERTAIN = 1e3  # more than any evidence
-# Size adds to the evidence up to this many times the mean size of a cluster, in logs. A given
-# count may need a split that the data hardly shows, and then a large group is the better guess.
-_SIZE_CAP, _SIZE_CAP_GIVEN = 0.3, 1.3
+# A border follows chance gaps, so even data has valleys too: this deep along a wide border, and
+# twice as deep where a thin curve breaks.
+_CHANCE_DEPTH = 0.4
+_FAINT_CUT, _FAINT_COHESION = 0.01, 0.001  # smaller ones tell no more
+_NARROWEST_NECK, _VOID_HINT = 5.0, 3.0
 
 
 class Splits(NamedTuple):
@@ -28,9 +25,10 @@ class Splits(NamedTuple):
 
     children: np.ndarray
     evidence: np.ndarray
+    hints: np.ndarray  # too weak to prove a split, but a guide when the count demands one
     shares: np.ndarray  # (2, m - 1) log of each side's share of all weight, the lighter first
     lighter: np.ndarray  # the lighter side's weight, as the user counts it
-    is_big: np.ndarray  # whether both sides have as many points, or as much weight, as a list
+    is_big: np.ndarray  # whether both sides have more points, or more weight, than a list
     is_void: np.ndarray
     regime: Regime
 
@@ -43,87 +41,69 @@ def heights(children: np.ndarray, records: np.ndarray) -> np.ndarray:
 def weigh_splits(backend: Backend, analysis: Analysis) -> Splits:
     """Add up the signs that each merge joined different clusters."""
     children, records = backend.to_host(analysis.children), backend.to_host(analysis.records)
-    leaves = np.column_stack([backend.to_host(analysis.totals), backend.to_host(analysis.sizes)])
-    nodes, regime = node_sums(children, leaves), regime_of(analysis.blend)
-    weight, volume, level, points = nodes.T
-    swap = weight[children[:, 0]] > weight[children[:, 1]] * (1 + 1e-9)
-    light = np.where(swap, children[:, 1], children[:, 0])
-    heavy = np.where(swap, children[:, 0], children[:, 1])
-    cuts, log_weight, m = records[:, 0], np.log(weight), len(leaves)
+    regime, m, cuts = regime_of(analysis.blend), len(analysis.peaks), records[:, 0].copy()
+    weight, volume, level, points, inner = _node_sums(backend, analysis, children, cuts)
+    first, second = children.T.astype(np.intp)
+    swap = weight[first] > weight[second] * (1 + 1e-9)
+    light, heavy = np.where(swap, second, first), np.where(swap, first, second)
+    log_weight, log_cuts = np.log(weight), np.log(cuts + _FAINT_CUT)
+    is_big = np.maximum(weight, points) > analysis.n_neighbors + 1e-6
 
     # How much more loosely the sides hold to each other than the tighter one holds together.
-    births = _LEAF_HEIGHT + 0.5 * log_weight
-    drops = np.empty(m - 1)
-    _measure_drops(light, heavy, heights(children, records), weight.copy(), births, drops)
+    births, drops = _LEAF_HEIGHT + 0.5 * log_weight, np.empty(m - 1)
+    _measure_drops(light, heavy, heights(children, records), weight, births, drops)
     drops = np.log1p(drops)
-    # How much deeper a split around this one is.
-    is_big = np.maximum(weight, points) > analysis.n_neighbors + 1e-6
+    evidence = regime.bias + regime.dimension * math.log(analysis.dimension) + regime.drop * drops
+
+    # A weak split inside a group that stands well apart is only the texture of that group.
     shadows = np.zeros(2 * m - 1)
-    _cast_shadows(children, np.minimum(drops, _DEEPEST_SHADOW), is_big, shadows)
-    # How much sparser the border is than the sides, as a log of densities.
+    _cast_shadows(children, drops, is_big, shadows)
+    evidence -= regime.shadow * np.maximum(shadows[m:] - drops, 0)
+
+    # How much sparser the border is than the sides. The longer the border, the surer its depth.
     level = level / weight
     valleys = records[:, 1] / cuts - (level[light] + level[heavy]) / 2
-    # A long, thin group has many places at which chance can open a gap.
-    widths = highest_under(children, cuts, 1.0)
-    tries = log_weight[heavy] - 2 * np.log(np.maximum(widths[light], widths[heavy]))
+    depths = np.arcsinh(valleys * min(analysis.dimension, 3))
+    evidence += regime.valley * depths
+    evidence += regime.long_valley * (depths - _CHANCE_DEPTH) * np.maximum(log_cuts, 0)
 
-    evidence = (
-        regime.bias
-        + regime.dimension * math.log(analysis.dimension)
-        + regime.drop * drops
-        + regime.valley * np.arcsinh(valleys * min(analysis.dimension, 3))
-        - regime.shadow * np.maximum(shadows[m:] - drops, 0)
-        - regime.tries * tries
-        - regime.leak * np.log((cuts + 0.01) / volume[light])
-    )
+    # A long, thin group has many places at which chance can open a gap, which then has no depth.
+    widths = highest_under(children, cuts, 1.0)
+    log_widths = np.log(np.maximum(widths[light], widths[heavy]))
+    evidence -= regime.tries * (log_weight[heavy] - 2 * log_widths)
+    shallowness = np.maximum(2 * _CHANCE_DEPTH - depths, 0)
+    evidence -= regime.chance_gap * shallowness * np.maximum(1 - log_cuts, 0)
+
+    # Few of the lighter side's edges should cross, and most of each side's should stay inside it.
+    evidence -= regime.leak * (log_cuts - np.log(volume[light]))
+    cohesion = inner / volume + _FAINT_COHESION
+    evidence += regime.cohesion * np.log(np.minimum(cohesion[light], cohesion[heavy]))
+
     point_volume = volume / points
+    is_void = cuts < VOID * np.minimum(point_volume[light], point_volume[heavy])
+    necks = np.minimum(log_widths - log_cuts, _NARROWEST_NECK)
     return Splits(
         children,
         evidence,
+        regime.neck * necks + is_void * (_VOID_HINT + valleys),
         np.stack([log_weight[light], log_weight[heavy]]) - log_weight[-1],
         weight[light] * analysis.mean_weight,
         is_big[light] & is_big[heavy],
-        cuts < VOID * np.minimum(point_volume[light], point_volume[heavy]),
+        is_void,
         regime,
     )
 
 
-def find_splits(splits: Splits, least_weight: float | None) -> np.ndarray:
-    """Return the merges to undo when no count is given.
-
-    A side's size is judged against the mean size of a cluster, which depends on the count. So this
-    takes the largest count that the evidence at that count supports.
-    """
-    allowed = splits.is_big if least_weight is None else splits.lighter >= least_weight * (1 - 1e-9)
-    evidence = np.where(allowed, splits.evidence + _CERTAIN * splits.is_void, -math.inf)
-    count = int(allowed.sum()) + 1
-    while True:
-        bar = splits.regime.parsimony * math.log(count)
-        found = np.flatnonzero(_at_count(splits, evidence, count, _SIZE_CAP) > bar)
-        if len(found) + 1 >= count:
-            return found
-        count = len(found) + 1
-
-
-def best_splits(splits: Splits, count: int) -> np.ndarray:
-    """Return the merges to undo for a count of at most the number of leaves."""
-    evidence = splits.evidence.copy()
-    evidence[find_splits(splits, None)] += _CERTAIN
-    evidence = _at_count(splits, evidence, count, _SIZE_CAP_GIVEN)
-    if count == 1:
-        return np.empty(0, np.int64)
-    contenders = np.flatnonzero(evidence >= np.partition(evidence, 1 - count)[1 - count])
-    # Of equal ones the later merge comes first, since the splits under it need it.
-    return contenders[np.argsort(evidence[contenders], kind="stable")[1 - count :]]
-
-
-def _at_count(splits: Splits, evidence: np.ndarray, count: int, cap: float) -> np.ndarray:
-    """Add the evidence of the sides' sizes, and that of the splits inside them."""
-    smaller, larger = np.minimum(splits.shares + math.log(count), cap)
-    evidence = evidence + splits.regime.smaller * smaller + splits.regime.larger * larger
-    evidence = np.round(evidence, 6)  # the last bits differ by backend
-    lift(splits.children, evidence, np.empty(2 * len(evidence) + 1))
-    return evidence
+def _node_sums(
+    backend: Backend, analysis: Analysis, children: np.ndarray, cuts: np.ndarray
+) -> np.ndarray:
+    """Return five rows over the nodes: the three totals, the points, and the inner volume."""
+    m = len(analysis.peaks)
+    sums = np.zeros((2 * m - 1, 5))
+    sums[:m, :3], sums[:m, 3] = backend.to_host(analysis.totals), backend.to_host(analysis.sizes)
+    sums[:m, 4], sums[m:, 4] = backend.to_host(analysis.inner), 2 * cuts
+    add_up(children, sums)
+    return np.ascontiguousarray(sums.T)
 
 
 @jit

@@ -23,6 +23,9 @@ _FEWEST_POINTS = 12  # of the sample, to fit one Gaussian
 _ROUNDING = 3.0  # points for each column that a round Gaussian adds to each fit
 _MOST_NEGENTROPY = 0.45  # a Gaussian has 0, an even disc 0.31, and a half moon about 1
 _MOST_MOVED = 0.3  # of the lighter cluster: beyond that, graph and Gaussians disagree
+# Chance bends a border by an area that grows a little faster than its length. So clusters that
+# hardly touch, such as two boxes with a narrow gap, trade next to nothing.
+_BEND, _BEND_POWER = 4.0, 1.5
 
 
 class _Sample(NamedTuple):
@@ -65,55 +68,71 @@ def redraw_borders(
     if analysis.dimension < len(columns) - 0.5:
         return labels
 
-    sample = _Sample(
-        backend, taken, weights[chosen] / analysis.mean_weight, labels[chosen], columns
-    )
-    ends, _ = backend.links.contract(analysis.ends, analysis.sums, group_labels, k)
-    pairs = backend.to_host(ends).astype(np.int64)
-    pairs = pairs[_bell_shaped(sample, analysis, group_labels, k)[pairs].all(axis=1)]
+    shares = weights[chosen] / analysis.mean_weight
+    sample = _Sample(backend, taken, shares, labels[chosen], columns)
+    pairs, allowances = _traders(sample, analysis, group_labels, k)
     if not len(pairs):
         return labels
-    models = _settle(sample, np.sort(pairs[:, 0] * k + pairs[:, 1]), k)
+    models = _settle(sample, pairs, allowances, k)
     labels = backend.links.likeliest(points, labels, models)
     labels[peaks] = xp.arange(k, dtype=np.int32)
     return labels
 
 
-def _bell_shaped(sample: _Sample, analysis: Analysis, group_labels: Array, k: int) -> np.ndarray:
-    """Mark the clusters whose entropy is nearly that of a Gaussian with their covariance."""
-    backend, d, ranks = sample.backend, len(sample.columns), np.arange(1, analysis.n_neighbors + 1)
+def _traders(
+    sample: _Sample, analysis: Analysis, group_labels: Array, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """List the bell-shaped clusters that touch, as low · k + high in rising order.
+
+    Also returns the most weight of the sample that each pair may trade.
+    """
+    backend = sample.backend
     weights, levels = (
         _sums(backend, analysis.totals[:, column].copy(), group_labels, k) for column in (0, 2)
     )
+    levels = levels / weights
+    is_bell = _negentropy(sample, weights, levels, analysis.n_neighbors) < _MOST_NEGENTROPY
+    is_bell &= backend.to_host(tally(backend, sample.labels, k)) >= _FEWEST_POINTS
+    links = backend.links.contract(analysis.ends, analysis.sums, group_labels, k)
+    ends, sums = (backend.to_host(part) for part in links)
+    pairs = ends[:, 0].astype(np.int64) * k + ends[:, 1]
+    bends = _BEND * (sums[:, 0] + 0.5) ** _BEND_POWER
+    allowances = np.minimum(bends, _MOST_MOVED * weights[ends].min(axis=1))
+    allowances *= len(sample.labels) / len(analysis.groups) * (1 + 1e-9)
+    kept = np.flatnonzero(is_bell[ends].all(axis=1))
+    kept = kept[np.argsort(pairs[kept])]
+    return pairs[kept], allowances[kept]
+
+
+def _negentropy(
+    sample: _Sample, weights: np.ndarray, levels: np.ndarray, n_neighbors: int
+) -> np.ndarray:
+    """Return how far each cluster's entropy is below that of a Gaussian with its covariance."""
+    d, ranks = len(sample.columns), np.arange(1, n_neighbors + 1)
     # At a density of one point in a unit ball, this is the mean distance to the K nearest.
     spacing = np.exp(gammaln(ranks + 1 / d) - gammaln(ranks)).mean()
     unit_ball = d / 2 * math.log(math.pi) - math.lgamma(d / 2 + 1)
-    entropy = np.log(weights) + unit_ball + d * (levels / weights - math.log(spacing))
-    gaussian = (
-        d / 2 * math.log(2 * math.pi * math.e) + _fit(sample, sample.labels, k, 0).log_volumes
-    )
-    sampled = backend.to_host(tally(backend, sample.labels, k))
-    return (gaussian - entropy < _MOST_NEGENTROPY) & (sampled >= _FEWEST_POINTS)
+    entropy = np.log(weights) + unit_ball + d * (levels - math.log(spacing))
+    fit = _fit(sample, sample.labels, len(weights), 0.0)
+    return d / 2 * math.log(2 * math.pi * math.e) + fit.log_volumes - entropy
 
 
-def _settle(sample: _Sample, pairs: np.ndarray, k: int) -> Gaussians:
-    """Fit and relabel in turn. `pairs` holds low · k + high for the clusters that may trade."""
+def _settle(sample: _Sample, pairs: np.ndarray, allowances: np.ndarray, k: int) -> Gaussians:
+    """Fit and relabel in turn, and drop each pair that would trade too much."""
     backend, labels = sample.backend, sample.labels
-    limits = _MOST_MOVED * _sums(backend, sample.weights, labels, k)
     for _ in range(_ROUNDS):
         fit = _fit(sample, labels, k, _ROUNDING)
         labels = backend.links.likeliest(sample.points, sample.labels, _models(sample, fit, pairs))
         moved = backend.xp.flatnonzero(labels != sample.labels)
-        before, after, weights, moved = (
-            backend.to_host(part)
-            for part in (sample.labels[moved], labels[moved], sample.weights[moved], moved)
+        before, after, weights = (
+            backend.to_host(part[moved]) for part in (sample.labels, labels, sample.weights)
         )
         traders = np.minimum(before, after).astype(np.int64) * k + np.maximum(before, after)
         trades = np.searchsorted(pairs, traders)
-        allowed = np.minimum(limits[pairs // k], limits[pairs % k]) * (1 + 1e-9)
-        agreed = np.bincount(trades, weights, len(pairs)) <= allowed
-        refused, pairs = backend.asarray(moved[~agreed[trades]]), pairs[agreed]
+        agreed = np.bincount(trades, weights, len(pairs)) <= allowances
+        refused = moved[backend.asarray(~agreed[trades])]
         labels[refused] = sample.labels[refused]
+        pairs, allowances = pairs[agreed], allowances[agreed]
     return _models(sample, fit, pairs)
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpudpc.backend import Array
+from gpudpc.backend import Array, Backend
 from gpudpc.backend.links import Edges
 from gpudpc.index import Index, Neighbors
 from gpudpc.methods.graphdpc.regime import blend_of, regime_of
 
 _WIDE = 12  # columns beyond which twice the neighbours cost a search little more
-_SAMPLE = 4096  # rows from which the dimension is estimated
+_SAMPLE = 2000  # rows from which the dimension is estimated
 _NEAREST = 10  # neighbours from which it is estimated
 _JUMP = 3.0  # from one neighbour's distance to the next, where a tight group ends
 _LEVEL_STEP = 2.0**-24  # coarse enough to hide the last bits of log, which differ by backend
@@ -59,18 +59,9 @@ def build_graph(index: Index, weights: Array, n_neighbors: int) -> Graph:
     if index.size <= 8 * n_neighbors:
         k = _before_jump(sample[:, :k])
     distances, neighbors = (xp.ascontiguousarray(part[:, :k]) for part in (distances, neighbors))
-    spacing = distances @ xp.full(k, 1 / k)
-    levels = xp.log(spacing)
-    if float(weights.min()) < float(weights.max()):
-        around = weights.copy()
-        for slot in range(k):
-            around += weights[neighbors[:, slot]]
-        levels -= xp.log(around / (k + 1)) / n_columns
-    # Steps are counted from the lowest level, so that the unit of length breaks no tie.
-    lowest = float(levels.min())
-    levels = xp.rint((levels - lowest) / _LEVEL_STEP) * _LEVEL_STEP + lowest
-
-    regime, mutual = regime_of(blend), backend.mutual_mask(neighbors)
+    spacing, regime = distances @ xp.full(k, 1 / k), regime_of(blend)
+    levels = _levels(backend, spacing, neighbors, weights, n_columns, regime.smoothing)
+    mutual = backend.mutual_mask(neighbors)
     constants = (regime.sharpness, regime.one_way, _FLOOR)
     edges = Edges(distances, neighbors, mutual, spacing, levels, weights, *constants)
     return Graph(edges, dimension, blend)
@@ -87,6 +78,21 @@ def walkable(index: Index, edges: Edges) -> Array:
         column = neighbors[:, slot]
         neighbors[:, slot] = xp.where(edges.distances[:, slot] > root * root[column], own, column)
     return neighbors
+
+
+def _levels(
+    backend: Backend, spacing: Array, neighbors: Array, weights: Array, root: int, smoothing: float
+) -> Array:
+    """Return each point's sparseness, as the log of a length."""
+    xp, k = backend.xp, neighbors.shape[1]
+    levels = xp.log(spacing)
+    if float(weights.min()) < float(weights.max()):
+        around = weights + k * backend.links.neighbor_means(weights, neighbors)
+        levels -= xp.log(around / (k + 1)) / root
+    levels += smoothing * (backend.links.neighbor_means(levels, neighbors) - levels)
+    # Steps are counted from the lowest level, so that the unit of length breaks no tie.
+    lowest = float(levels.min())
+    return xp.rint((levels - lowest) / _LEVEL_STEP) * _LEVEL_STEP + lowest
 
 
 def _fill_gaps(index: Index, found: Neighbors) -> Neighbors:

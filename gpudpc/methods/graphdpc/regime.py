@@ -20,22 +20,31 @@ class Regime(NamedTuple):
     """
 
     # The graph and the tree.
+    smoothing: float  # the share of a point's level that its neighbours' levels make up
     parent_share: float  # of a point's neighbours, the nearest among which its parent is sought
     sharpness: float
     one_way: float
     power: float
     valley_cost: float
-    # The evidence for a split: see `evidence`.
+    # The weight of each sign in the evidence for a split: see evidence.py.
     bias: float
+    dimension: float
     drop: float
-    valley: float
     shadow: float
+    valley: float
+    long_valley: float
+    chance_gap: float
     tries: float
     leak: float
-    dimension: float
+    cohesion: float
     smaller: float
     larger: float
+    neck: float  # only for a given count
+    # For k clusters, a split must pass parsimony · log k + first / (k - 1), and the best one must
+    # pass that by margin · log(k - 1).
     parsimony: float
+    first: float
+    margin: float
 
     @property
     def rule(self) -> MergeRule:
@@ -43,14 +52,16 @@ class Regime(NamedTuple):
 
 
 FEW = Regime(
-    parent_share=1.0, sharpness=1.0, one_way=0.2, power=0.5, valley_cost=6.0,
-    bias=-3.3, drop=2.6, valley=1.8, shadow=1.3, tries=0.4, leak=0.0, dimension=0.0,
-    smaller=2.0, larger=0.0, parsimony=0.0,
+    smoothing=0.5, parent_share=1.0, sharpness=1.0, one_way=0.2, power=0.5, valley_cost=6.0,
+    bias=-2.85, dimension=0.0, drop=3.6, shadow=2.2, valley=1.1, long_valley=0.8, chance_gap=0.4,
+    tries=0.25, leak=0.0, cohesion=0.0, smaller=3.2, larger=0.0, neck=0.5,
+    parsimony=-0.2, first=0.7, margin=1.0,
 )  # fmt: skip
 MANY = Regime(
-    parent_share=0.2, sharpness=0.5, one_way=1.0, power=1.0, valley_cost=2.0,
-    bias=-3.8, drop=1.2, valley=1.0, shadow=0.0, tries=0.0, leak=1.2, dimension=0.8,
-    smaller=1.8, larger=0.9, parsimony=0.5,
+    smoothing=0.0, parent_share=0.1, sharpness=0.5, one_way=1.0, power=1.0, valley_cost=2.0,
+    bias=-6.55, dimension=1.0, drop=2.4, shadow=0.0, valley=1.0, long_valley=0.0, chance_gap=0.0,
+    tries=0.2, leak=1.5, cohesion=0.9, smaller=2.9, larger=1.3, neck=0.0,
+    parsimony=0.4, first=0.0, margin=0.6,
 )  # fmt: skip
 
 

@@ -9,18 +9,11 @@ from gpudpc.backend.host import jit
 
 @jit
 def add_up(children: np.ndarray, values: np.ndarray) -> None:
-    """Give each merge the sum of its children's rows; the leaves' rows are filled in."""
+    """Add to the row of each merge the rows of its children, from the leaves up."""
     m = len(values) - len(children)
     for i in range(len(children)):
         for column in range(values.shape[1]):
-            values[m + i, column] = values[children[i, 0], column] + values[children[i, 1], column]
-
-
-def node_sums(children: np.ndarray, leaves: np.ndarray) -> np.ndarray:
-    """Return the sum of the leaves' rows under each node."""
-    values = np.concatenate([leaves, np.empty((len(children), leaves.shape[1]))])
-    add_up(children, values)
-    return values
+            values[m + i, column] += values[children[i, 0], column] + values[children[i, 1], column]
 
 
 @jit
