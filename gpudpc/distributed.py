@@ -18,7 +18,7 @@ from gpudpc import memory, progress
 from gpudpc.backend import Array, Profile
 from gpudpc.backend.switch import open_backend
 from gpudpc.index import Index, Neighbors
-from gpudpc.index.base import Filter
+from gpudpc.index.base import Effort, Filter
 from gpudpc.index.build import restore_index
 from gpudpc.rows import on_device, to_numpy
 from gpudpc.training import pick_store
@@ -150,7 +150,7 @@ class _SpreadIndex(Index):
             client.cancel([sent, *starts])
         return found
 
-    def _knn(self, own: Array, k: int, effort: int) -> Neighbors:
+    def _knn(self, own: Array, k: int, effort: Effort) -> Neighbors:
         if len(own) <= _FEWEST_QUERIES:
             return self._local._knn(own, k, effort)
         return Neighbors(*self._gather("_knn", {"k": k, "effort": effort}, {"own": own}))
@@ -170,7 +170,7 @@ class _SpreadIndex(Index):
         common = {"weights": weights, "reach": reach, "profile": profile, "radius": radius}
         return self._gather("_radius_sum", common, {"own": own})[0]
 
-    def _effort(self, k: int) -> int:
+    def _effort(self, k: int) -> Effort:
         effort = self._local._effort(k)
         self.recall = self._local.recall
         return effort

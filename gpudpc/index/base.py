@@ -30,6 +30,26 @@ class Filter(NamedTuple):
     high: Array
 
 
+class Effort(NamedTuple):
+    """How far an approximate search looks: see `CellIndex`."""
+
+    n_probes: int  # cells at the most
+    remoteness: float  # of a cell at the most
+
+
+EXACT = Effort(0, 0.0)
+
+
+def spread_sample(size: int, count: int, seed: int = 0) -> np.ndarray:
+    """Pick up to `count` numbers below `size`, one from each of equal ranges.
+
+    They are the same on every run, and under every NumPy, which has frozen `RandomState`.
+    """
+    count = min(count, size)
+    edges = np.arange(count + 1) * size // count
+    return np.random.RandomState(seed).randint(edges[:-1], edges[1:]).astype(np.int32)
+
+
 class Index(ABC):
     """Distinct points, kept in the order that makes searches fast.
 
@@ -55,7 +75,7 @@ class Index(ABC):
         xp, own = self.backend.xp, self._own(queries)
         if k == 0:
             return Neighbors(xp.empty((len(own), 0)), xp.empty((len(own), 0), np.int32))
-        return self._knn(own, k, self._effort(k) if queries is None else 0)
+        return self._knn(own, k, self._effort(k) if queries is None else EXACT)
 
     def nearest(
         self,
@@ -113,6 +133,12 @@ class Index(ABC):
         """Return every position, in order."""
         return self.backend.xp.arange(self.size, dtype=np.int32)
 
+    def sample(self, count: int) -> Array:
+        """Return the positions of up to `count` ids that are spread evenly, always the same."""
+        chosen = self.backend.xp.zeros(self.size, np.bool_)
+        chosen[self.backend.asarray(spread_sample(self.size, count))] = True
+        return self.positions()[chosen[self.ids]]
+
     def _own(self, queries: Array | None) -> Array:
         return self.positions() if queries is None else self.backend.asarray(queries, np.int32)
 
@@ -120,11 +146,11 @@ class Index(ABC):
         nothing = self.backend.xp.empty(0, np.int32)
         return Filter(self.ids, nothing, nothing, nothing)
 
-    def _effort(self, k: int) -> int:
-        """Say how far an approximate search for k neighbours must look; 0 means exact."""
-        return 0
+    def _effort(self, k: int) -> Effort:
+        """Say how far a search for every point's k neighbours must look."""
+        return EXACT
 
-    def _knn(self, own: Array, k: int, effort: int) -> Neighbors:
+    def _knn(self, own: Array, k: int, effort: Effort) -> Neighbors:
         return self._search(own, k, math.inf, self._unfiltered())
 
     @abstractmethod

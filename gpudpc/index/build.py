@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from gpudpc.backend import Array, Backend
-from gpudpc.index.base import Index
-from gpudpc.index.cells import CellIndex, find_cells
+from gpudpc.index.base import Effort, Index
+from gpudpc.index.cells import CellIndex
 from gpudpc.index.coordinates import CoordinateIndex
+from gpudpc.index.kmeans import find_cells
 from gpudpc.index.matrix import MatrixIndex
 from gpudpc.index.tiles import TileIndex
 from gpudpc.index.tree import TreeIndex
@@ -72,4 +73,5 @@ def restore_index(backend: Backend, store: Backend, layout: dict[str, Any]) -> I
     if "centres" not in layout:
         return TileIndex(backend, points, ids, store)
     centres = backend.asarray(layout["centres"])
-    return CellIndex(backend, points, ids, centres, layout["edges"], layout["n_probes"], store)
+    effort = Effort(*(layout[name] for name in Effort._fields))
+    return CellIndex(backend, points, ids, centres, layout["edges"], effort, store)

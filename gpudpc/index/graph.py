@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from gpudpc.backend import Array, Backend, Profile
-from gpudpc.index.base import Filter, Index, Neighbors
+from gpudpc.index.base import Effort, Filter, Index, Neighbors
 
 
 class GraphIndex(Index):
@@ -45,7 +45,7 @@ class GraphIndex(Index):
             lengths[heads == head] = dijkstra(self._undirected, indices=head)[tails[heads == head]]
         return self.backend.asarray(lengths)
 
-    def _knn(self, own: Array, k: int, effort: int) -> Neighbors:
+    def _knn(self, own: Array, k: int, effort: Effort) -> Neighbors:
         rows = self.backend.to_host(own)
         return self._least(self.graph[rows], k, rows)
 

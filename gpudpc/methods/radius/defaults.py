@@ -7,8 +7,6 @@ cost of a sum is known beforehand.
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from gpudpc.backend import Array, Profile
 from gpudpc.index import Index
 from gpudpc.index.base import GAUSSIAN_REACH
@@ -38,7 +36,7 @@ def default_window(index: Index, profile: Profile) -> Window:
     """Choose DPC's radius. Needs two points."""
     ones = index.backend.xp.ones(index.size)
     small = index.size <= EXACT_POINTS or index.dimension is None
-    probes = _probes(index, _PROBES if small else 2 * _PROBES)
+    probes = index.sample(_PROBES if small else 2 * _PROBES)
     distances = _listed(index, probes, _MOST if small or few_columns(index) else 2 * N_LISTED)
     edge = _cluster_edge(distances)
     tight = _radii(distances, 0.25)[edge * 5 // 4 - 1] if edge else math.inf
@@ -72,24 +70,13 @@ def default_core_window(index: Index) -> Window:
     listed = n > EXACT_POINTS and _many_columns(index)
     k = min(_MOST, max(math.ceil(math.sqrt(n) / 2), min(_FEWEST_FOR_CORES, n // 10)))
     k, share = (N_LISTED // 2, 0.75) if listed else (k, 0.6)
-    distances = _listed(index, _probes(index, 2 * _PROBES), min(2 * k, _MOST))
+    distances = _listed(index, index.sample(2 * _PROBES), min(2 * k, _MOST))
     radius = _radii(distances, share)[min(k, _cluster_edge(distances) or k) - 1]
     return Window(math.nextafter(radius, math.inf), n_listed=N_LISTED if listed else 0)
 
 
 def _many_columns(index: Index) -> bool:
     return index.dimension is not None and not few_columns(index)
-
-
-def _probes(index: Index, count: int) -> Array:
-    """Return the positions of `count` ids that are spread evenly, or of all if there are fewer."""
-    if index.size <= count:
-        return index.positions()
-    xp = index.backend.xp
-    edges = np.arange(count + 1) * index.size // count
-    chosen = xp.zeros(index.size, np.bool_)
-    chosen[index.backend.asarray(np.random.default_rng(0).integers(edges[:-1], edges[1:]))] = True
-    return xp.flatnonzero(chosen[index.ids]).astype(np.int32)
 
 
 def _listed(index: Index, probes: Array, k: int) -> Array:
