@@ -8,7 +8,8 @@ from gpudpc.methods.graphdpc.evidence import Splits
 from gpudpc.methods.graphdpc.tree import lift
 
 _CERTAIN = 1e4  # more than any evidence
-_SIZE_CAP = 0.4  # size adds to the evidence up to this far above a cluster's mean size, in logs
+_MANY_POINTS = 1000  # with fewer, chance seldom draws a long valley through one cluster
+_SIZE_CAP = 0.55  # size adds to the evidence up to this far above a cluster's mean size, in logs
 
 
 def find_splits(splits: Splits, least_weight: float | None) -> np.ndarray:
@@ -21,8 +22,9 @@ def find_splits(splits: Splits, least_weight: float | None) -> np.ndarray:
     allowed = splits.is_big if least_weight is None else splits.lighter >= least_weight * (1 - 1e-9)
     evidence = np.where(allowed, splits.evidence + _CERTAIN * splits.is_void, -math.inf)
     regime, count = splits.regime, int(allowed.sum()) + 1
+    first = regime.first * min(splits.n_points / _MANY_POINTS, 1)
     while count > 1:
-        bar = regime.parsimony * math.log(count) + regime.first / (count - 1)
+        bar = regime.parsimony * math.log(count) + first / (count - 1)
         judged = _at_count(splits, evidence, count)
         found = np.flatnonzero(judged > bar)
         if len(found) + 1 < count:
@@ -41,9 +43,11 @@ def best_splits(splits: Splits, count: int) -> np.ndarray:
     """
     if count == 1:
         return np.empty(0, np.int64)
-    evidence = splits.evidence + splits.hints
-    evidence[find_splits(splits, None)] += _CERTAIN
-    evidence = _at_count(splits, evidence, count)
+    found, bonus = find_splits(splits, None), splits.hints.copy()
+    # Where true splits must be left out, those of small groups cost least.
+    sizes = np.minimum(splits.shares[0, found] + math.log(count), _SIZE_CAP)
+    bonus[found] = _CERTAIN + splits.regime.thrift * sizes
+    evidence = _at_count(splits, splits.strength + bonus, count)
     contenders = np.flatnonzero(evidence >= np.partition(evidence, 1 - count)[1 - count])
     # Of equal ones the later merge wins, since the splits under it need it.
     return contenders[np.argsort(evidence[contenders], kind="stable")[1 - count :]]

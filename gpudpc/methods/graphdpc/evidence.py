@@ -15,9 +15,11 @@ VOID = 1e-4  # a cut below this share of one point's volume spans empty space
 _LEAF_HEIGHT = 3.5  # where micro-clusters of weight 1 would merge in even data
 # A border follows chance gaps, so even data has valleys too: this deep along a wide border, and
 # twice as deep where a thin curve breaks.
-_CHANCE_DEPTH = 0.4
+_CHANCE_DEPTH = 0.35
+_LONGEST = 3.0  # log of the cut beyond which a cluster's shape, not chance, limits that certainty
 _FAINT_CUT, _FAINT_COHESION = 0.01, 0.001  # smaller ones tell no more
-_NARROWEST_NECK, _VOID_HINT = 5.0, 3.0
+_NARROWEST_NECK, _VOID_HINT = 5.0, 4.0
+_VOID_STRENGTH, _GAP_STRENGTH = 9.0, 2.0
 
 
 class Splits(NamedTuple):
@@ -26,10 +28,12 @@ class Splits(NamedTuple):
     children: np.ndarray
     evidence: np.ndarray
     hints: np.ndarray  # too weak to prove a split, but a guide when the count demands one
+    strength: np.ndarray  # the evidence, but across empty space only the gap's width counts
     shares: np.ndarray  # (2, m - 1) log of each side's share of all weight, the lighter first
     lighter: np.ndarray  # the lighter side's weight, as the user counts it
     is_big: np.ndarray  # whether both sides have more points, or more weight, than a list
     is_void: np.ndarray
+    n_points: int
     regime: Regime
 
 
@@ -65,7 +69,7 @@ def weigh_splits(backend: Backend, analysis: Analysis) -> Splits:
     valleys = records[:, 1] / cuts - (level[light] + level[heavy]) / 2
     depths = np.arcsinh(valleys * min(analysis.dimension, 3))
     evidence += regime.valley * depths
-    evidence += regime.long_valley * (depths - _CHANCE_DEPTH) * np.maximum(log_cuts, 0)
+    evidence += regime.long_valley * (depths - _CHANCE_DEPTH) * np.clip(log_cuts, 0, _LONGEST)
 
     # A long, thin group has many places at which chance can open a gap, which then has no depth.
     widths = highest_under(children, cuts, 1.0)
@@ -82,14 +86,17 @@ def weigh_splits(backend: Backend, analysis: Analysis) -> Splits:
     point_volume = volume / points
     is_void = cuts < VOID * np.minimum(point_volume[light], point_volume[heavy])
     necks = np.minimum(log_widths - log_cuts, _NARROWEST_NECK)
+    gaps = valleys - np.abs(level[light] - level[heavy]) / 2  # as the sparser side sees them
     return Splits(
         children,
         evidence,
-        regime.neck * necks + is_void * (_VOID_HINT + valleys),
+        regime.neck * necks + _VOID_HINT * is_void,
+        np.where(is_void, _VOID_STRENGTH + _GAP_STRENGTH * gaps, evidence),
         np.stack([log_weight[light], log_weight[heavy]]) - log_weight[-1],
         weight[light] * analysis.mean_weight,
         is_big[light] & is_big[heavy],
         is_void,
+        len(analysis.groups),
         regime,
     )
 

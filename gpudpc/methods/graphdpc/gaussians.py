@@ -18,10 +18,11 @@ from gpudpc.methods.graphdpc.analysis import Analysis
 from gpudpc.methods.graphdpc.graph import sample_of
 
 _ROUNDS = 4
-_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER, _MOST_SAMPLE = 20_000, 400, 400_000
+_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER, _MOST_SAMPLE = 20_000, 700, 400_000
 _FEWEST_POINTS = 12  # of the sample, to fit one Gaussian
 _ROUNDING = 3.0  # points for each column that a round Gaussian adds to each fit
 _MOST_NEGENTROPY = 0.45  # a Gaussian has 0, an even disc 0.31, and a half moon about 1
+_PRIOR = 0.5  # with its full weight, a cluster that gained points would go on to gain more
 _MOST_MOVED = 0.3  # of the lighter cluster: beyond that, graph and Gaussians disagree
 # Chance bends a border by an area that grows a little faster than its length. So clusters that
 # hardly touch, such as two boxes with a narrow gap, trade next to nothing.
@@ -167,6 +168,9 @@ def _models(sample: _Sample, fit: _Fit, pairs: np.ndarray) -> Gaussians:
     factors[:, columns[:, None], columns] = np.linalg.inv(fit.roots)
     both_ways = np.sort(np.concatenate([pairs, pairs % k * k + pairs // k]))
     starts = np.searchsorted(both_ways, np.arange(k + 1) * k)
-    offsets, rivals = np.log(fit.weights) - fit.log_volumes, (both_ways % k).astype(np.int32)
+    offsets, rivals = (
+        _PRIOR * np.log(fit.weights) - fit.log_volumes,
+        (both_ways % k).astype(np.int32),
+    )
     parts = (means, factors, offsets, starts, rivals)
     return Gaussians(*(sample.backend.asarray(part) for part in parts))

@@ -1,15 +1,21 @@
 """Points that belong to no cluster."""
 
+import math
+
 import numpy as np
 
-from gpudpc.backend import Array
+from gpudpc.backend import Array, Backend
 from gpudpc.index import Index
 from gpudpc.methods.clustering import Clustering, rounded
 from gpudpc.methods.graphdpc.analysis import Analysis
 from gpudpc.methods.graphdpc.bridges import NO_PATH
 from gpudpc.methods.graphdpc.evidence import VOID
 
-_THINNER = 4.0  # times less dense than its cluster, at which a point is noise
+# Noise begins where points of a density have become this much rarer than those of the commonest:
+# just under an even cluster's density, and far out in a Gaussian's tail.
+_RARE = 0.15
+_BIN = 0.2  # in the log of density over the cluster's
+_DENSER_BINS, _LEAST_BINS, _MOST_BINS = 5, 4, 14
 
 
 def mark_noise(
@@ -30,8 +36,11 @@ def mark_noise(
     shares = weights * relative
     typical = backend.segment_sum(shares * xp.log(relative), labels, k)
     typical = xp.exp(typical / backend.segment_sum(shares, labels, k))
-    bars = typical * density[clustering.peaks] / _THINNER ** (1 / min(analysis.dimension, 3))
-    bars = rounded(backend, bars)[labels]
+    power = min(analysis.dimension, 3)
+    thinness = _least_thinness(backend, weights, power * xp.log(typical[labels] / relative))
+    bars = rounded(backend, typical * density[clustering.peaks] * math.exp(-thinness / power))[
+        labels
+    ]
 
     point_volumes = analysis.totals[:, 1] / analysis.sizes
     least_cuts = VOID * xp.minimum(*(point_volumes[analysis.ends[:, side]] for side in range(2)))
@@ -48,6 +57,17 @@ def mark_unreached(index: Index, analysis: Analysis, clustering: Clustering) -> 
     apart = _cut_off(index, analysis, clustering, analysis.sums[:, 0] > 2 * NO_PATH)
     labels = index.backend.xp.where(apart, np.int32(-1), clustering.labels)
     return clustering._replace(labels=labels)
+
+
+def _least_thinness(backend: Backend, weights: Array, thinness: Array) -> float:
+    """Find where the histogram of the points' thinness has fallen far, or begins to rise again."""
+    xp, n_bins = backend.xp, _DENSER_BINS + _MOST_BINS + 1
+    bins = xp.clip(xp.rint(thinness / _BIN) + _DENSER_BINS, 0, n_bins).astype(np.int32)
+    heights = backend.to_host(rounded(backend, backend.segment_sum(weights, bins, n_bins + 1)))
+    tail = heights[_DENSER_BINS + _LEAST_BINS : n_bins]
+    ends = tail[:-1] < _RARE * heights[:n_bins].max()
+    ends |= tail[1:] > 1.5 * tail[:-1]
+    return _BIN * (_LEAST_BINS + (int(ends.argmax()) if ends.any() else len(ends)))
 
 
 def _cut_off(index: Index, analysis: Analysis, clustering: Clustering, holds: Array) -> Array:

@@ -39,7 +39,8 @@ class Regime(NamedTuple):
     cohesion: float
     smaller: float
     larger: float
-    neck: float  # only for a given count
+    neck: float  # this and the next only for a given count
+    thrift: float
     # For k clusters, a split must pass parsimony · log k + first / (k - 1), and the best one must
     # pass that by margin · log(k - 1).
     parsimony: float
@@ -53,14 +54,14 @@ class Regime(NamedTuple):
 
 FEW = Regime(
     smoothing=0.5, parent_share=1.0, sharpness=1.0, one_way=0.2, power=0.5, valley_cost=6.0,
-    bias=-2.85, dimension=0.0, drop=3.6, shadow=2.2, valley=1.1, long_valley=0.8, chance_gap=0.4,
-    tries=0.25, leak=0.0, cohesion=0.0, smaller=3.2, larger=0.0, neck=0.5,
-    parsimony=-0.2, first=0.7, margin=1.0,
+    bias=-4.6, dimension=0.0, drop=4.8, shadow=2.05, valley=1.4, long_valley=0.95, chance_gap=0.6,
+    tries=0.25, leak=0.0, cohesion=0.0, smaller=3.2, larger=0.4, neck=0.7, thrift=2.5,
+    parsimony=-0.28, first=2.5, margin=0.9,
 )  # fmt: skip
 MANY = Regime(
     smoothing=0.0, parent_share=0.1, sharpness=0.5, one_way=1.0, power=1.0, valley_cost=2.0,
     bias=-6.55, dimension=1.0, drop=2.4, shadow=0.0, valley=1.0, long_valley=0.0, chance_gap=0.0,
-    tries=0.2, leak=1.5, cohesion=0.9, smaller=2.9, larger=1.3, neck=0.0,
+    tries=0.2, leak=1.5, cohesion=0.9, smaller=2.9, larger=1.3, neck=0.0, thrift=0.0,
     parsimony=0.4, first=0.0, margin=0.6,
 )  # fmt: skip
 
