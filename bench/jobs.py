@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+from sklearn.preprocessing import minmax_scale
 
 import gpudpc
 from bench.workloads import N_CLUSTERS
@@ -96,9 +97,9 @@ def _pydpc(X, backend):
 
 
 def _dense_ngmm(X, backend):
-    from tests.dense.ngmm import dense_ngmm
+    from tests.dense.ngmm import ngmm
 
-    return lambda: dense_ngmm(X.astype(np.float64), N_CLUSTERS).labels
+    return lambda: ngmm(minmax_scale(X.astype(np.float64)), N_CLUSTERS).labels
 
 
 def _quitefastmst(X, backend):

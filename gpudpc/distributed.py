@@ -15,12 +15,12 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from gpudpc import memory, progress
-from gpudpc.backend import Array, Profile
+from gpudpc.backend import Array, Profile, on_device
 from gpudpc.backend.switch import open_backend
 from gpudpc.index import Index, Neighbors
 from gpudpc.index.base import Effort, Filter
 from gpudpc.index.build import restore_index
-from gpudpc.rows import on_device, to_numpy
+from gpudpc.rows import to_numpy
 from gpudpc.training import pick_store
 
 _TASKS_PER_THREAD = 4

@@ -5,14 +5,14 @@ from typing import Any
 from scipy import sparse
 
 from gpudpc import memory
-from gpudpc.backend import Array, Backend
+from gpudpc.backend import Array, Backend, on_device
 from gpudpc.backend.switch import open_backend
 from gpudpc.checks import check_choice, check_count
 from gpudpc.index import Neighbors
 from gpudpc.index.build import NEIGHBORS
 from gpudpc.methods.mutual_graph import mutual_graph
 from gpudpc.methods.row_neighbors import row_neighbors
-from gpudpc.rows import check_finite, check_rows, hand_back, on_device
+from gpudpc.rows import check_finite, check_rows, hand_back
 from gpudpc.scaling import coordinates, fit_scaler
 from gpudpc.training import index_rows
 

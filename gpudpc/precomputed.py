@@ -10,11 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from gpudpc import memory
-from gpudpc.backend import Array, Backend
+from gpudpc.backend import Array, Backend, on_device
 from gpudpc.index import Index
 from gpudpc.index.graph import GraphIndex
 from gpudpc.index.matrix import MatrixIndex
-from gpudpc.rows import check_finite, check_rows, on_device, to_numpy
+from gpudpc.rows import check_finite, check_rows, to_numpy
 from gpudpc.training import PointBytes, Training, collapse, with_weightless
 
 _ROUNDING = 1e-3  # of the largest distance: what a float32 matrix product may leave as asymmetry

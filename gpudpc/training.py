@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from gpudpc import memory, scaling
-from gpudpc.backend import Array, Backend
+from gpudpc.backend import Array, Backend, on_device
 from gpudpc.backend.runs import tally
 from gpudpc.backend.switch import open_backend
 from gpudpc.index import Index, Neighbors
 from gpudpc.index.build import MOST_TREE_COLUMNS, build_index
+from gpudpc.index.coordinates import CoordinateIndex
 from gpudpc.methods.clustering import inverse
 from gpudpc.progress import stage
-from gpudpc.rows import check_finite, on_device
+from gpudpc.rows import check_finite
 from gpudpc.scaling import Scaler
 
 _ROW_BYTES = 56  # sorting the rows, and the fitted attributes that have one value for each
@@ -147,10 +148,10 @@ def with_weightless(training: Training, nearest: Neighbors) -> Training:
     return training._replace(weightless_distances=nearest.distances[:, 0].copy())
 
 
-def peak_rows(index: Any, training: Training, peaks: Array) -> Array | None:
+def peak_rows(index: Index, training: Training, peaks: Array) -> Array | None:
     """Return some points as the user gave them, or None for precomputed distances."""
     backend = index.backend
-    if index.dimension is None:
+    if not isinstance(index, CoordinateIndex):
         return None
     if training.originals is None:
         return index.take(peaks).astype(training.dtype)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -13,11 +12,11 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpudpc import memory, progress
-from gpudpc.backend import Array, Backend
+from gpudpc.backend import Array, Backend, on_device
 from gpudpc.backend.switch import BACKENDS, open_backend
 from gpudpc.checks import check_choice, check_count, check_flag
 from gpudpc.distributed import address_of, spread
-from gpudpc.estimators.fitted import Fitted, Sections, flatten, restore
+from gpudpc.estimators.fitted import Fitted, Sections, flatten, restore, row_attributes
 from gpudpc.frames import find_offsets, less_offsets
 from gpudpc.index import Index, Neighbors
 from gpudpc.index.build import NEIGHBORS
@@ -25,9 +24,9 @@ from gpudpc.methods.clustering import Clustering
 from gpudpc.methods.membership import N_VOTERS, nearest_labels, number_by_weight, vote
 from gpudpc.model_file import write_model
 from gpudpc.precomputed import check_distances, index_distances, to_points
-from gpudpc.rows import check_finite, check_rows, check_weights, hand_back, on_device, to_numpy
+from gpudpc.rows import check_finite, check_rows, check_weights, hand_back, to_numpy
 from gpudpc.scaling import METRICS, SCALES, Scaler, coordinates
-from gpudpc.training import index_rows, peak_rows
+from gpudpc.training import Training, index_rows
 
 # These say where and how a job runs, and never change its result.
 _RESOURCES = ("backend", "n_jobs", "memory_limit", "client", "verbose")
@@ -132,23 +131,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         row_weights = check_weights(backend, sample_weight, rows.shape[0])
         facts = self._column_facts(X, rows, feature_names)
         with progress.shown(self.verbose):
-            if self.metric == "precomputed":
-                index, training = index_distances(backend, rows, row_weights, self._bytes_per_point)
-                scaler = Scaler(self.metric, "float64")
-            else:
-                options: dict[str, Any] = {
-                    "metric": self.metric,
-                    "scale": self.scale,
-                    "neighbors": self.neighbors,
-                }
-                offsets = find_offsets(X, rows) if self.metric == "euclidean" else None
-                shifted = less_offsets(X, rows, offsets)
-                index, training, scaler = index_rows(
-                    backend, shifted, row_weights, self._bytes_per_point, **options
-                )
-                if offsets is not None:
-                    training = training._replace(originals=rows.copy())
-                    scaler = scaler._replace(frame_offsets=offsets)
+            index, training, scaler = self._index_input(backend, X, rows, row_weights)
             self._check_size(index.size)
             with spread(index, self.client, self.backend, self.memory_limit) as searcher:
                 analysis = self._analyse(searcher, training.weights)
@@ -231,6 +214,27 @@ class Clusterer(ClusterMixin, BaseEstimator):
             return check_distances(X, self._takes_sparse_graph)
         return check_rows(X)
 
+    def _index_input(
+        self, backend: Backend, X: Any, rows: Any, row_weights: Array | None
+    ) -> tuple[Index, Training, Scaler]:
+        """Index `rows`, the checked form of X."""
+        if self.metric == "precomputed":
+            index, training = index_distances(backend, rows, row_weights, self._bytes_per_point)
+            return index, training, Scaler(self.metric, "float64")
+        offsets = find_offsets(X, rows) if self.metric == "euclidean" else None
+        index, training, scaler = index_rows(
+            backend,
+            less_offsets(X, rows, offsets),
+            row_weights,
+            self._bytes_per_point,
+            metric=self.metric,
+            scale=self.scale,
+            neighbors=self.neighbors,
+        )
+        if offsets is not None:
+            training = training._replace(originals=rows.copy())
+        return index, training, scaler._replace(frame_offsets=offsets)
+
     def _column_facts(self, X: Any, rows: Any, names: Sequence[str] | None) -> dict[str, Any]:
         blank = self.__sklearn_clone__()
         validate_data(blank, X if hasattr(X, "columns") else rows, skip_check_array=True)
@@ -249,32 +253,13 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     def _publish(self, fitted: Fitted, facts: dict[str, Any], to_device: bool) -> None:
         """Replace all the fitted attributes at once."""
-        index, training, clustering = fitted.index, fitted.training, fitted.clustering
-        backend, xp = index.backend, index.backend.xp
-        points = training.row_points
-        if len(training.weightless):
-            points = xp.maximum(points, 0)
-        arrays = {
-            f"{name}_": xp.take(values, points)
-            for name in ("labels", "density", "delta", "halo")
-            if (values := getattr(clustering, name)) is not None
-        }
-        arrays["labels_"][training.weightless] = nearest_labels(
-            backend, clustering, training.weightless_distances, points[training.weightless]
-        )
-        arrays["peaks_"] = training.first_rows[clustering.peaks].astype(np.int64)
-        if (centres := peak_rows(index, training, clustering.peaks)) is not None:
-            arrays["cluster_centers_"] = centres
-        attributes = facts | {name: hand_back(backend, a, to_device) for name, a in arrays.items()}
-        if clustering.radius is not None:
-            attributes["radius_"] = float(clustering.radius)
-
+        attributes = facts | row_attributes(fitted, to_device)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         for name, value in attributes.items():
             setattr(self, name, value)
         self.labels_: Array = attributes["labels_"]
-        self.n_clusters_ = len(clustering.peaks)
+        self.n_clusters_ = len(fitted.clustering.peaks)
         self._state = fitted
         self._resources = (self.backend, self.n_jobs, self.memory_limit)
         self._fitted_parameters = {
@@ -346,73 +331,3 @@ class Clusterer(ClusterMixin, BaseEstimator):
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         tags.input_tags.sparse = self.metric == "precomputed" and self._takes_sparse_graph
         return tags
-
-
-class CountedClusterer(Clusterer):
-    """A clusterer with `n_clusters`, which the subclass stores, and `recut`."""
-
-    n_clusters: int | None
-    _takes_peaks: ClassVar[bool] = True
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_count("n_clusters", self.n_clusters, optional=True)
-
-    def _check_size(self, n_points: int) -> None:
-        if self.n_clusters is not None and self.n_clusters > n_points:
-            raise ValueError(
-                f"n_clusters={self.n_clusters} is more than the {n_points} distinct "
-                f"row{'s' * (n_points > 1)} of X (n_samples={n_points})."
-            )
-
-    def recut(self, n_clusters: int | None = None, *, peaks: Any = None) -> Self:
-        """Return a new fitted estimator with another count, from the searches already made.
-
-        Parameters
-        ----------
-        n_clusters : int, optional
-            The result equals a fresh fit with this count. None finds the count.
-        peaks : sequence of int, optional
-            Row numbers of the centres, as picked on the decision graph.
-        """
-        fitted = self._fitted()
-        index, weights, positions = fitted.index, fitted.training.weights, None
-        if peaks is not None:
-            positions = self._check_peaks(fitted, peaks)
-            if n_clusters not in (None, len(positions)):
-                raise ValueError(f"n_clusters is {n_clusters}, but {len(positions)} peaks came.")
-            n_clusters = len(positions)
-        model = type(self)(**self._parameters_as_fitted())
-        model.n_clusters = n_clusters
-        model._check_parameters()
-        model._check_size(index.size)
-        with progress.shown(self.verbose):
-            clustering = model._cut(index, weights, fitted.analysis, positions)
-        fitted = replace(fitted, clustering=number_by_weight(index, weights, clustering))
-        model._publish(fitted, self._facts(), on_device(self.labels_))
-        return model
-
-    def _check_peaks(self, fitted: Fitted, peaks: Any) -> Array:
-        """Return the positions of the rows that the user picked."""
-        if not self._takes_peaks:
-            raise ValueError(
-                f"{type(self).__name__} has no decision graph to pick peaks on. Give a count."
-            )
-        backend, training, rows = fitted.index.backend, fitted.training, to_numpy(peaks)
-        if rows.ndim != 1 or not len(rows) or rows.dtype.kind not in "iu":
-            raise ValueError(f"peaks must be a list of one or more row numbers; got {peaks!r}.")
-        n_rows = len(training.row_points)
-        for bad, cause in (
-            ((rows < 0) | (rows >= n_rows), f"is not in 0..{n_rows - 1}"),
-            (np.isin(rows, backend.to_host(training.weightless)), "has a weight of 0"),
-        ):
-            if bad.any():
-                raise ValueError(f"peaks holds row {rows[bad][0]}, which {cause}.")
-        positions = training.row_points[backend.asarray(rows)]
-        _, first = np.unique(backend.to_host(positions), return_index=True)
-        if len(first) < len(rows):
-            raise ValueError(
-                f"peaks must be distinct points, but row {np.delete(rows, first)[0]} equals an "
-                "earlier one."
-            )
-        return positions

@@ -4,7 +4,7 @@ from typing import Any
 
 from gpudpc.backend import Array, Profile
 from gpudpc.checks import check_choice, check_flag, check_number
-from gpudpc.estimators.base import CountedClusterer
+from gpudpc.estimators.counted import CountedClusterer
 from gpudpc.index import Index
 from gpudpc.methods.clustering import Clustering
 from gpudpc.methods.radius import dpc

@@ -1,4 +1,4 @@
-"""The state of a fitted model, and its flat form for pickles and model files."""
+"""The state of a fitted model, its fitted attributes, and its flat form for pickles and model files."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from gpudpc.backend import Backend
+from gpudpc.backend import Backend, on_device
 from gpudpc.index import Index
 from gpudpc.index.build import restore_index
 from gpudpc.methods.clustering import Clustering
-from gpudpc.rows import on_device, to_numpy
+from gpudpc.methods.membership import nearest_labels
+from gpudpc.rows import hand_back, to_numpy
 from gpudpc.scaling import Scaler
-from gpudpc.training import Training, pick_store
+from gpudpc.training import Training, peak_rows, pick_store
 
 _WORKING_BYTES = 256  # for each point, beside its coordinates, when a model is used again
 
@@ -30,6 +31,30 @@ class Fitted:
     scaler: Scaler
     analysis: Any
     clustering: Clustering
+
+
+def row_attributes(fitted: Fitted, to_device: bool) -> dict[str, Any]:
+    """Return the fitted attributes that a clustering of points gives the user's rows."""
+    index, training, clustering = fitted.index, fitted.training, fitted.clustering
+    backend, xp = index.backend, index.backend.xp
+    points = training.row_points
+    if len(training.weightless):
+        points = xp.maximum(points, 0)
+    arrays = {
+        f"{name}_": xp.take(values, points)
+        for name in ("labels", "density", "delta", "halo")
+        if (values := getattr(clustering, name)) is not None
+    }
+    arrays["labels_"][training.weightless] = nearest_labels(
+        backend, clustering, training.weightless_distances, points[training.weightless]
+    )
+    arrays["peaks_"] = training.first_rows[clustering.peaks].astype(np.int64)
+    if (centres := peak_rows(index, training, clustering.peaks)) is not None:
+        arrays["cluster_centers_"] = centres
+    attributes = {name: hand_back(backend, a, to_device) for name, a in arrays.items()}
+    if clustering.radius is not None:
+        attributes["radius_"] = float(clustering.radius)
+    return attributes
 
 
 def flatten(fitted: Fitted) -> Sections:

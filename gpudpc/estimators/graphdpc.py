@@ -4,7 +4,7 @@ from typing import Any
 
 from gpudpc.backend import Array
 from gpudpc.checks import check_count, check_flag, check_number
-from gpudpc.estimators.base import CountedClusterer
+from gpudpc.estimators.counted import CountedClusterer
 from gpudpc.index import Index
 from gpudpc.methods import graphdpc
 from gpudpc.methods.clustering import Clustering

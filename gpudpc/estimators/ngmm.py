@@ -5,7 +5,7 @@ from typing import Any
 from gpudpc.backend import Array
 from gpudpc.backend.paths import ENGINES
 from gpudpc.checks import check_choice, check_count
-from gpudpc.estimators.base import CountedClusterer
+from gpudpc.estimators.counted import CountedClusterer
 from gpudpc.index import Index
 from gpudpc.methods import ngmm
 from gpudpc.methods.clustering import Clustering

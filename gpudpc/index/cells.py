@@ -96,7 +96,10 @@ class CellIndex(TileIndex):
                 break
         effort = Effort(int(turns[needed <= most].max()) + 1, float(most))
         self.recall = min(float(recalls.mean()), self.recall or 1.0)
-        self.effort = Effort(*map(max, self.effort, effort))
+        self.effort = Effort(
+            max(self.effort.n_probes, effort.n_probes),
+            max(self.effort.remoteness, effort.remoteness),
+        )
         return effort
 
     def _probe(self, queries: Array, own: Array | None, k: int, effort: Effort) -> Neighbors:
