@@ -17,13 +17,12 @@ from gpudpc.index import Index
 from gpudpc.methods.graphdpc.analysis import Analysis
 from gpudpc.methods.graphdpc.graph import sample_of
 
-_ROUNDS = 4
+_ROUNDS = 5
 _LEAST_SAMPLE, _SAMPLE_PER_CLUSTER, _MOST_SAMPLE = 20_000, 700, 400_000
 _FEWEST_POINTS = 12  # of the sample, to fit one Gaussian
 _ROUNDING = 3.0  # points for each column that a round Gaussian adds to each fit
 _MOST_NEGENTROPY = 0.45  # a Gaussian has 0, an even disc 0.31, and a half moon about 1
 _PRIOR = 0.5  # with its full weight, a cluster that gained points would go on to gain more
-_MOST_MOVED = 0.3  # of the lighter cluster: beyond that, graph and Gaussians disagree
 # Chance bends a border by an area that grows a little faster than its length. So clusters that
 # hardly touch, such as two boxes with a narrow gap, trade next to nothing.
 _BEND, _BEND_POWER = 4.0, 1.5
@@ -97,8 +96,7 @@ def _traders(
     links = backend.links.contract(analysis.ends, analysis.sums, group_labels, k)
     ends, sums = (backend.to_host(part) for part in links)
     pairs = ends[:, 0].astype(np.int64) * k + ends[:, 1]
-    bends = _BEND * (sums[:, 0] + 0.5) ** _BEND_POWER
-    allowances = np.minimum(bends, _MOST_MOVED * weights[ends].min(axis=1))
+    allowances = _BEND * (sums[:, 0] + 0.5) ** _BEND_POWER
     allowances *= len(sample.labels) / len(analysis.groups) * (1 + 1e-9)
     kept = np.flatnonzero(is_bell[ends].all(axis=1))
     kept = kept[np.argsort(pairs[kept])]

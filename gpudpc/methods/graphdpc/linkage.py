@@ -8,7 +8,7 @@ from gpudpc.backend import Backend
 from gpudpc.methods.clustering import Clustering
 from gpudpc.methods.graphdpc.analysis import Analysis
 from gpudpc.methods.graphdpc.evidence import heights
-from gpudpc.methods.graphdpc.tree import add_up
+from gpudpc.methods.graphdpc.tree import node_sums
 
 
 class MergeTree(NamedTuple):
@@ -26,8 +26,7 @@ def merge_tree(backend: Backend, analysis: Analysis, clustering: Clustering) -> 
     order = np.argsort(height, kind="stable")
     numbers = np.arange(2 * m - 1)
     numbers[m + order] = m + np.arange(m - 1)
-    leaves = (np.arange(2 * m - 1) < m).astype(np.float64)[:, None]
-    add_up(children, leaves)
+    leaves = node_sums(children, np.ones((m, 1)))
     linkage = np.column_stack([numbers[children], height - height.min(initial=np.inf), leaves[m:]])
     return MergeTree(
         linkage[order],

@@ -54,9 +54,9 @@ class Regime(NamedTuple):
 
 FEW = Regime(
     smoothing=0.5, parent_share=1.0, sharpness=1.0, one_way=0.2, power=0.5, valley_cost=6.0,
-    bias=-4.6, dimension=0.0, drop=4.8, shadow=2.05, valley=1.4, long_valley=0.95, chance_gap=0.6,
-    tries=0.25, leak=0.0, cohesion=0.0, smaller=3.2, larger=0.4, neck=0.7, thrift=2.5,
-    parsimony=-0.28, first=2.5, margin=0.9,
+    bias=-4.2, dimension=0.0, drop=4.7, shadow=1.75, valley=1.5, long_valley=0.7, chance_gap=0.75,
+    tries=0.3, leak=0.0, cohesion=0.0, smaller=3.1, larger=0.35, neck=0.6, thrift=1.0,
+    parsimony=-0.16, first=3.1, margin=0.9,
 )  # fmt: skip
 MANY = Regime(
     smoothing=0.0, parent_share=0.1, sharpness=0.5, one_way=1.0, power=1.0, valley_cost=2.0,

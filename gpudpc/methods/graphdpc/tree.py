@@ -16,6 +16,13 @@ def add_up(children: np.ndarray, values: np.ndarray) -> None:
             values[m + i, column] += values[children[i, 0], column] + values[children[i, 1], column]
 
 
+def node_sums(children: np.ndarray, leaves: np.ndarray) -> np.ndarray:
+    """Return the sum of the leaves' rows under each node."""
+    values = np.concatenate([leaves, np.zeros((len(children), leaves.shape[1]))])
+    add_up(children, values)
+    return values
+
+
 @jit
 def hand_down(children: np.ndarray, labels: np.ndarray) -> None:
     """Give the label of each node that has one (is not -1) to all the nodes under it."""
