@@ -50,7 +50,6 @@ def embeddings(rng):
 FOUND = {
     "100 blobs 6 apart": (2, lambda rng: grid(rng, 100, 6, 1000)),
     "1,000 blobs 7 apart": (1, lambda rng: grid(rng, 1000, 7, 200)),
-    "small moons": (20, lambda rng: moons(rng, 600, 0.06)),
     "large moons": (2, lambda rng: moons(rng, 200_000, 0.1)),
     "a blob and three islands": (
         10,
@@ -74,6 +73,16 @@ def test_clusters_are_found(case):
         assert model.n_clusters_ == truth.max() + 1
         for labels in (model.labels_, model.recut(truth.max() + 1).labels_):
             assert adjusted_rand_score(truth, labels) >= 0.97
+
+
+def test_small_moons_seldom_break_at_a_chance_gap():
+    found = 0
+    for seed in range(100):
+        X, truth = moons(np.random.default_rng(seed), 600, 0.06)
+        model = fit(X)
+        assert adjusted_rand_score(truth, model.recut(2).labels_) >= 0.97
+        found += model.n_clusters_ == 2
+    assert found >= 98
 
 
 @pytest.mark.parametrize("shape", ["normal", "random"])

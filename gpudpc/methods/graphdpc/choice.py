@@ -8,7 +8,7 @@ from gpudpc.methods.graphdpc.evidence import Splits
 from gpudpc.methods.graphdpc.tree import lift
 
 _CERTAIN = 1e4  # more than any evidence
-_MANY_POINTS = 1000  # with fewer, chance seldom draws a long valley through one cluster
+_MANY_POINTS = 600  # with fewer, chance seldom draws a long valley through one cluster
 _SIZE_CAP = 0.55  # size adds to the evidence up to this far above a cluster's mean size, in logs
 
 
@@ -22,7 +22,7 @@ def find_splits(splits: Splits, least_weight: float | None) -> np.ndarray:
     allowed = splits.is_big if least_weight is None else splits.lighter >= least_weight * (1 - 1e-9)
     evidence = np.where(allowed, splits.evidence + _CERTAIN * splits.is_void, -math.inf)
     regime, count = splits.regime, int(allowed.sum()) + 1
-    first = regime.first * min(splits.n_points / _MANY_POINTS, 1)
+    first = regime.first * min(splits.n_points / _MANY_POINTS, 1) ** 2
     while count > 1:
         bar = regime.parsimony * math.log(count) + first / (count - 1)
         judged = _at_count(splits, evidence, count)

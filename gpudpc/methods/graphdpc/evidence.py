@@ -17,6 +17,7 @@ _LEAF_HEIGHT = 3.5  # where micro-clusters of weight 1 would merge in even data
 # twice as deep where a thin curve breaks.
 _CHANCE_DEPTH = 0.35
 _LONGEST = 3.0  # log of the cut beyond which a cluster's shape, not chance, limits that certainty
+_BULKY = 1000
 _FAINT_CUT, _FAINT_COHESION = 0.01, 0.001  # smaller ones tell no more
 _NARROWEST_NECK, _VOID_HINT = 5.0, 4.0
 _VOID_STRENGTH, _GAP_STRENGTH = 9.0, 2.0
@@ -82,6 +83,8 @@ def weigh_splits(backend: Backend, analysis: Analysis) -> Splits:
     evidence -= regime.leak * (log_cuts - np.log(volume[light]))
     cohesion = inner / volume + _FAINT_COHESION
     evidence += regime.cohesion * np.log(np.minimum(cohesion[light], cohesion[heavy]))
+    # Even within one cluster, a bulkier side has a smaller share of its points at the border.
+    evidence -= regime.bulk * np.maximum(log_weight[light] - math.log(_BULKY), 0)
 
     point_volume = volume / points
     is_void = cuts < VOID * np.minimum(point_volume[light], point_volume[heavy])

@@ -17,7 +17,7 @@ from gpudpc.index import Index
 from gpudpc.methods.graphdpc.analysis import Analysis
 from gpudpc.methods.graphdpc.graph import sample_of
 
-_ROUNDS = 5
+_MOST_ROUNDS, _SETTLED = 10, 0.001  # the share of the sample that may still move in the last
 _LEAST_SAMPLE, _SAMPLE_PER_CLUSTER, _MOST_SAMPLE = 20_000, 700, 400_000
 _FEWEST_POINTS = 12  # of the sample, to fit one Gaussian
 _ROUNDING = 3.0  # points for each column that a round Gaussian adds to each fit
@@ -119,8 +119,8 @@ def _negentropy(
 def _settle(sample: _Sample, pairs: np.ndarray, allowances: np.ndarray, k: int) -> Gaussians:
     """Fit and relabel in turn, and drop each pair that would trade too much."""
     backend, labels = sample.backend, sample.labels
-    for _ in range(_ROUNDS):
-        fit = _fit(sample, labels, k, _ROUNDING)
+    for _ in range(_MOST_ROUNDS):
+        fit, last = _fit(sample, labels, k, _ROUNDING), labels
         labels = backend.links.likeliest(sample.points, sample.labels, _models(sample, fit, pairs))
         moved = backend.xp.flatnonzero(labels != sample.labels)
         before, after, weights = (
@@ -132,6 +132,8 @@ def _settle(sample: _Sample, pairs: np.ndarray, allowances: np.ndarray, k: int) 
         refused = moved[backend.asarray(~agreed[trades])]
         labels[refused] = sample.labels[refused]
         pairs, allowances = pairs[agreed], allowances[agreed]
+        if int(backend.xp.count_nonzero(labels != last)) <= _SETTLED * len(labels):
+            break
     return _models(sample, fit, pairs)
 
 
