@@ -49,7 +49,7 @@ def embeddings(rng):
 # For each case: how many seeds suit a quick test, and the data.
 FOUND = {
     "100 blobs 6 apart": (2, lambda rng: grid(rng, 100, 6, 1000)),
-    "1,000 blobs 7 apart": (1, lambda rng: grid(rng, 1000, 7, 200)),
+    "1,000 blobs 7 apart": (4, lambda rng: grid(rng, 1000, 7, 200)),
     "large moons": (2, lambda rng: moons(rng, 200_000, 0.1)),
     "a blob and three islands": (
         10,
@@ -94,6 +94,16 @@ def test_one_gaussian_or_one_box_is_one_cluster(shape, n_columns):
         for seed, n in enumerate(sizes)
     ]
     assert counts.count(1) >= 19
+
+
+@pytest.mark.parametrize("centres", [[[0]], [[0], [7], [14]]])
+def test_one_column_seldom_breaks_at_a_chance_gap(centres):
+    samples = [around(np.random.default_rng(seed), centres, 400)[0] for seed in range(20)]
+    assert [fit(X).n_clusters_ for X in samples].count(len(centres)) >= 16
+
+
+def test_a_wide_gaussian_is_not_shattered():
+    assert fit(np.random.default_rng(0).normal(size=(3000, 64))).n_clusters_ == 1
 
 
 def test_overlapping_gaussians_get_nearly_the_best_borders():

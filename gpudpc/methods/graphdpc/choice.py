@@ -8,7 +8,9 @@ from gpudpc.methods.graphdpc.evidence import Splits
 from gpudpc.methods.graphdpc.tree import lift
 
 _CERTAIN = 1e4  # more than any evidence
-_MANY_POINTS = 600  # with fewer, chance seldom draws a long valley through one cluster
+# With fewer points than this, chance draws shorter valleys, and so do true splits.
+_MANY_POINTS, _FADING = 600, 1.3
+_CROWD = 35
 _SIZE_CAP = 0.55  # size adds to the evidence up to this far above a cluster's mean size, in logs
 
 
@@ -22,7 +24,7 @@ def find_splits(splits: Splits, least_weight: float | None) -> np.ndarray:
     allowed = splits.is_big if least_weight is None else splits.lighter >= least_weight * (1 - 1e-9)
     evidence = np.where(allowed, splits.evidence + _CERTAIN * splits.is_void, -math.inf)
     regime, count = splits.regime, int(allowed.sum()) + 1
-    first = regime.first * min(splits.n_points / _MANY_POINTS, 1) ** 2
+    first = regime.first * min(splits.n_points / _MANY_POINTS, 1) ** _FADING
     while count > 1:
         bar = regime.parsimony * math.log(count) + first / (count - 1)
         judged = _at_count(splits, evidence, count)
@@ -30,7 +32,8 @@ def find_splits(splits: Splits, least_weight: float | None) -> np.ndarray:
         if len(found) + 1 < count:
             count = len(found) + 1
         elif judged.max() > bar + regime.margin * math.log(count - 1):
-            return found
+            # Among very many clusters, chance has very many tries at splitting one.
+            return np.flatnonzero(judged > bar + regime.crowd * max(math.log(count / _CROWD), 0))
         else:
             break
     return np.empty(0, np.int64)

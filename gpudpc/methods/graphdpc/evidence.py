@@ -18,6 +18,7 @@ _LEAF_HEIGHT = 3.5  # where micro-clusters of weight 1 would merge in even data
 _CHANCE_DEPTH = 0.35
 _LONGEST = 3.0  # log of the cut beyond which a cluster's shape, not chance, limits that certainty
 _BULKY = 1000
+_LINE_DIMENSION, _LINE_COST = 1.5, 8.0  # on a line, any one gap between points breaks the graph
 _FAINT_CUT, _FAINT_COHESION = 0.01, 0.001  # smaller ones tell no more
 _NARROWEST_NECK, _VOID_HINT = 5.0, 4.0
 _VOID_STRENGTH, _GAP_STRENGTH = 9.0, 2.0
@@ -76,6 +77,7 @@ def weigh_splits(backend: Backend, analysis: Analysis) -> Splits:
     widths = highest_under(children, cuts, 1.0)
     log_widths = np.log(np.maximum(widths[light], widths[heavy]))
     evidence -= regime.tries * (log_weight[heavy] - 2 * log_widths)
+    evidence -= _LINE_COST * max(_LINE_DIMENSION - analysis.dimension, 0)
     shallowness = np.maximum(2 * _CHANCE_DEPTH - depths, 0)
     evidence -= regime.chance_gap * shallowness * np.maximum(1 - log_cuts, 0)
 

@@ -43,10 +43,11 @@ class Regime(NamedTuple):
     neck: float  # this and the next only for a given count
     thrift: float
     # For k clusters, a split must pass parsimony · log k + first / (k - 1), and the best one must
-    # pass that by margin · log(k - 1).
+    # pass that by margin · log(k - 1). For a large k, the bar then rises by crowd · log k.
     parsimony: float
     first: float
     margin: float
+    crowd: float
 
     @property
     def rule(self) -> MergeRule:
@@ -57,13 +58,13 @@ FEW = Regime(
     smoothing=0.5, parent_share=1.0, sharpness=1.0, one_way=0.2, power=0.5, valley_cost=6.0,
     bias=-4.2, dimension=0.0, drop=4.7, shadow=1.85, valley=1.5, long_valley=0.7, chance_gap=0.5,
     tries=0.3, leak=0.0, cohesion=0.0, bulk=0.0, smaller=3.1, larger=0.35, neck=0.9, thrift=1.0,
-    parsimony=-0.16, first=3.1, margin=0.9,
+    parsimony=-0.16, first=3.1, margin=0.9, crowd=0.9,
 )  # fmt: skip
 MANY = Regime(
     smoothing=0.0, parent_share=0.1, sharpness=0.5, one_way=1.0, power=1.0, valley_cost=2.0,
     bias=-6.55, dimension=1.0, drop=2.4, shadow=0.0, valley=1.0, long_valley=0.0, chance_gap=0.0,
     tries=0.2, leak=1.5, cohesion=0.9, bulk=0.4, smaller=2.9, larger=1.3, neck=0.0, thrift=0.0,
-    parsimony=0.4, first=0.0, margin=0.6,
+    parsimony=0.4, first=0.0, margin=0.6, crowd=0.0,
 )  # fmt: skip
 
 
