@@ -17,7 +17,7 @@ from bench.workloads import WORKLOADS
 WARM_UP_ROWS = 3000
 REPEATS = 3
 ONE_RUN_SECONDS = 5  # a longer run is not repeated: its warm-up and its noise no longer count
-TIME_LIMIT = 600
+TIME_LIMIT = 180
 
 
 class Case(NamedTuple):

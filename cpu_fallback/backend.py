@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _FREE_SHARE = 0.9
 _LARGEST_BATCH = 32 << 20  # bytes; a larger one only falls out of cache and delays Ctrl-C
+_usable_cores = cache(cpu_count)  # it reads the container's limits from files
 
 
 class CpuBackend:
@@ -34,7 +35,7 @@ class CpuBackend:
         self, n_jobs: int | None = None, advance: Callable[[float], None] = lambda _: None
     ) -> None:
         if n_jobs is None or n_jobs < 0:
-            n_jobs = max(1, cpu_count() + 1 + (n_jobs or -1))
+            n_jobs = max(1, _usable_cores() + 1 + (n_jobs or -1))
         self.pool = Pool(int(n_jobs), advance)
         self.fewest_tasks = 8 * self.pool.n_threads
         self.memory = int(psutil.virtual_memory().available * _FREE_SHARE)

@@ -48,19 +48,24 @@ def _square(first: np.ndarray, second: np.ndarray, column: int) -> float:
 
 @helper
 def four_distances(
-    first: np.ndarray, second: np.ndarray, pairs: np.ndarray, at: int, squared: np.ndarray
+    first: np.ndarray,
+    second: np.ndarray,
+    pairs: np.ndarray,
+    at: int,
+    terms: np.ndarray,
+    squared: np.ndarray,
 ) -> None:
-    """Measure the pairs of rows `pairs[:, at:at + 4]`, with their additions overlapping."""
-    a0, b0 = first[pairs[0, at]], second[pairs[1, at]]
-    a1, b1 = first[pairs[0, at + 1]], second[pairs[1, at + 1]]
-    a2, b2 = first[pairs[0, at + 2]], second[pairs[1, at + 2]]
-    a3, b3 = first[pairs[0, at + 3]], second[pairs[1, at + 3]]
+    """Measure the pairs of rows `pairs[:, at:at + 4]`, with `terms` (4, d) as scratch."""
+    for slot in range(4):
+        a, b, row = first[pairs[0, at + slot]], second[pairs[1, at + slot]], terms[slot]
+        for column in range(np.uint64(len(row))):
+            row[column] = _square(a, b, column)
     s0 = s1 = s2 = s3 = 0.0
-    for column in range(np.uint64(first.shape[1])):
-        s0 += _square(a0, b0, column)
-        s1 += _square(a1, b1, column)
-        s2 += _square(a2, b2, column)
-        s3 += _square(a3, b3, column)
+    for column in range(np.uint64(terms.shape[1])):
+        s0 += terms[0, column]
+        s1 += terms[1, column]
+        s2 += terms[2, column]
+        s3 += terms[3, column]
     squared[at], squared[at + 1], squared[at + 2], squared[at + 3] = s0, s1, s2, s3
 
 

@@ -1,12 +1,15 @@
 """Run independent pieces of work on threads.
 
-Numba's own parallel loops break after a fork or under several Python threads. Threads that live
-for one call have neither problem.
+Numba's own parallel loops break after a fork or under several Python threads. Plain threads, which
+each process starts for itself, have neither problem.
 """
 
+import os
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -14,7 +17,14 @@ Result = TypeVar("Result")
 
 _PIECES_PER_THREAD = 8  # enough to even out unequal pieces
 _MOST_GRAINS = 64  # keeps a piece short, so that Ctrl-C is heard
-_worker = threading.local()
+_MOST_THREADS = 1024
+_thread = threading.local()
+
+
+@cache
+def _spare_threads(process: int) -> ThreadPoolExecutor:
+    """Threads start when none is idle, and then stay: starting one takes half a millisecond."""
+    return ThreadPoolExecutor(_MOST_THREADS, "gpudpc")
 
 
 class Pool:
@@ -26,17 +36,36 @@ class Pool:
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Return `function(item)` for each item, in order. A nested call stays on its thread."""
-        if len(items) < 2 or hasattr(_worker, "active"):
+        if len(items) < 2 or getattr(_thread, "busy", False):
             return [function(item) for item in items]
-        executor = ThreadPoolExecutor(self.n_threads, initializer=_mark_worker)
-        try:
-            results = []
-            for result in executor.map(function, items):
-                results.append(result)
-                self._advance(len(results) / len(items))
-            return results
-        finally:
-            executor.shutdown(cancel_futures=True)
+        results: list[Any] = [None] * len(items)
+        waiting, failures = deque(enumerate(items)), {}
+
+        def work(advance: Callable[[float], None] | None) -> None:
+            _thread.busy, place = True, -1
+            try:
+                while waiting:
+                    try:
+                        place, item = waiting.popleft()
+                    except IndexError:  # another thread took the last
+                        break
+                    results[place] = function(item)
+                    if advance:
+                        advance((place + 1) / len(items))
+            except BaseException as error:
+                failures[place if isinstance(error, Exception) else -1] = error
+                waiting.clear()
+            finally:
+                _thread.busy = False
+
+        # The caller works too: waking it for each result would cost a small job a third more.
+        n_others = min(self.n_threads, len(items)) - 1
+        others = [_spare_threads(os.getpid()).submit(work, None) for _ in range(n_others)]
+        work(self._advance)
+        wait([other for other in others if not other.cancel()])
+        if failures:
+            raise failures[min(failures)]  # an interrupt, or else the first item's error
+        return results
 
     def run(
         self, kernel: Callable[..., Result], n_items: int, grain: int, *args: Any
@@ -51,7 +80,3 @@ class Pool:
         return self.map(
             lambda start: kernel(start, min(start + step, n_items), *args), range(0, n_items, step)
         )
-
-
-def _mark_worker() -> None:
-    _worker.active = True

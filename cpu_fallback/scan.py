@@ -95,7 +95,7 @@ def _offer(
     ceilings, tags = np.empty(n_steps * LIST_STEP), np.empty(n_steps * LIST_STEP, np.int64)
     # Pairs of (query, point) wait here, because four distances at once cost little more than one.
     pairs, n_pairs = np.empty((2, _WAITING_PAIRS + width + 4), np.int32), 0
-    exact = np.empty(pairs.shape[1])
+    terms, exact = np.empty((4, block.shape[1])), np.empty(pairs.shape[1])
     for row in range(len(rows)):
         i, norm, end = rows[row], norms[row], n_pairs
         floor = _floor(norm, margin, squared[i, k - 1] * scale)
@@ -125,7 +125,7 @@ def _offer(
             for place in range(n_pairs, n_pairs + 3):
                 pairs[0, place] = pairs[1, place] = 0
             for place in range(0, n_pairs, 4):
-                four_distances(queries, block, pairs, place, exact)
+                four_distances(queries, block, pairs, place, terms, exact)
             for place in range(n_pairs):
                 query, point = pairs[0, place], start + pairs[1, place]
                 _insert(squared[query], positions[query], ties, exact[place], point)

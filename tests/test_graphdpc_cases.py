@@ -138,3 +138,12 @@ def test_mean_accuracy_meets_its_targets(group):
         pytest.skip("the labelled sets are not here")
     scores = [row[1:] for row in accuracy.score_sets(accuracy.DATA, group)]
     assert (np.mean(scores, axis=0) >= accuracy.TARGETS[group]).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_chance_gaps_do_not_break_a_column_or_a_long_curve(seed):
+    rng = np.random.default_rng(seed)
+    assert fit(around(rng, [[0], [7], [14]], 400)[0]).n_clusters_ == 3
+    along = rng.uniform(0, 5, 50_000)
+    assert fit(along[:, None]).n_clusters_ == 1
+    assert fit(np.column_stack([np.cos(along), np.sin(along)])).n_clusters_ == 1

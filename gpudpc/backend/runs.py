@@ -1,10 +1,12 @@
 """Array steps over groups, and over consecutive runs of unequal length."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from gpudpc.backend.core import Array, Backend
+
+_ENTRY_BYTES = 256  # several times the scratch of an entry, so that a batch stays in cache
 
 
 def tally(backend: Backend, groups: Array, n_groups: int) -> Array:
@@ -49,3 +51,9 @@ def batches(backend: Backend, counts: Array, item_bytes: int) -> Iterator[slice]
         stop = max(start + 1, int(np.searchsorted(offsets, offsets[start] + most, "right")) - 1)
         yield slice(start, stop)
         start = stop
+
+
+def by_batch(backend: Backend, shape: tuple[int, int], function: Callable[[slice], None]) -> None:
+    """Call a function on slices that cover the rows of lists of this shape."""
+    step = backend.batch_size(_ENTRY_BYTES * shape[1])
+    backend.map(function, [slice(start, start + step) for start in range(0, shape[0], step)])

@@ -236,9 +236,11 @@ class Clusterer(ClusterMixin, BaseEstimator):
         return index, training, scaler._replace(frame_offsets=offsets)
 
     def _column_facts(self, X: Any, rows: Any, names: Sequence[str] | None) -> dict[str, Any]:
-        blank = self.__sklearn_clone__()
-        validate_data(blank, X if hasattr(X, "columns") else rows, skip_check_array=True)
-        facts = blank._facts()
+        facts: dict[str, Any] = {"n_features_in_": rows.shape[1]}
+        if hasattr(X, "columns"):
+            blank = self.__sklearn_clone__()
+            validate_data(blank, X, skip_check_array=True)
+            facts = blank._facts()
         if names is not None:
             if len(names) != rows.shape[1]:
                 raise ValueError(f"X has {rows.shape[1]} columns, but {len(names)} feature_names.")

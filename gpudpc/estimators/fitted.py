@@ -1,4 +1,4 @@
-"""The state of a fitted model, its fitted attributes, and its flat form for pickles and model files."""
+"""The state of a fitted model: as attributes, and flat for pickles and model files."""
 
 from __future__ import annotations
 

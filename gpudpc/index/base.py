@@ -43,11 +43,15 @@ EXACT = Effort(0, 0.0)
 def spread_sample(size: int, count: int, seed: int = 0) -> np.ndarray:
     """Pick up to `count` numbers below `size`, one from each of equal ranges.
 
-    They are the same on every run, and under every NumPy, which has frozen `RandomState`.
+    They come from a hash, so they are the same on every run and under every NumPy.
     """
     count = min(count, size)
     edges = np.arange(count + 1) * size // count
-    return np.random.RandomState(seed).randint(edges[:-1], edges[1:]).astype(np.int32)
+    draws = np.arange(seed << 32, (seed << 32) + count, dtype=np.uint64)
+    for _ in range(2):
+        draws = (draws + 1) * np.uint64(0x9E3779B97F4A7C15)
+        draws ^= draws >> 32
+    return (edges[:-1] + (draws >> 1).astype(np.int64) % np.diff(edges)).astype(np.int32)
 
 
 class Index(ABC):
@@ -134,10 +138,12 @@ class Index(ABC):
         return self.backend.xp.arange(self.size, dtype=np.int32)
 
     def sample(self, count: int) -> Array:
-        """Return the positions of up to `count` ids that are spread evenly, always the same."""
-        chosen = self.backend.xp.zeros(self.size, np.bool_)
-        chosen[self.backend.asarray(spread_sample(self.size, count))] = True
-        return self.positions()[chosen[self.ids]]
+        """Return the positions of up to `count` ids that are spread evenly, by rising id."""
+        by_id = self.backend.xp.empty(self.size, np.int32)
+        by_id[self.ids] = self.positions()
+        if count >= self.size:
+            return by_id
+        return by_id[self.backend.asarray(spread_sample(self.size, count))]
 
     def _own(self, queries: Array | None) -> Array:
         return self.positions() if queries is None else self.backend.asarray(queries, np.int32)

@@ -52,10 +52,10 @@ def _reorder(store: Backend, rows: Array, picks: Array) -> Array:
     step = store.batch_size(len(picks) * rows.itemsize)
     if step >= rows.shape[1]:
         return store.take_rows(rows, picks)
-    step = max(step, rows.shape[1] // 16 + 1)
+    step = max(step, -(-rows.shape[1] // 8))
     for start in range(0, rows.shape[1], step):
         columns = rows[:, start : start + step]
-        columns[: len(picks)] = columns[picks]
+        columns[: len(picks)] = store.take_rows(columns, picks)
     return rows[: len(picks)]
 
 

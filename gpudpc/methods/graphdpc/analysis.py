@@ -51,7 +51,7 @@ def analyse(index: Index, weights: Array, n_neighbors: int) -> Analysis:
         return _single_point(index, mean_weight)
     weights = xp.maximum(weights / mean_weight, _LEAST_WEIGHT)
     progress.stage("finding neighbours")
-    edges, dimension, blend = build_graph(index, weights, n_neighbors)
+    edges, dimension, blend, n_neighbors = build_graph(index, weights, n_neighbors)
     regime, k = regime_of(blend), edges.neighbors.shape[1]
 
     progress.stage("linking micro-clusters")
@@ -79,7 +79,7 @@ def analyse(index: Index, weights: Array, n_neighbors: int) -> Analysis:
         children=backend.asarray(merges[0]),
         records=backend.asarray(merges[1]),
         mean_weight=mean_weight,
-        n_neighbors=min(k, n_neighbors),
+        n_neighbors=n_neighbors,
         dimension=dimension,
         blend=blend,
     )

@@ -15,7 +15,6 @@ from gpudpc.backend.links import Gaussians
 from gpudpc.backend.runs import tally
 from gpudpc.index import Index
 from gpudpc.methods.graphdpc.analysis import Analysis
-from gpudpc.methods.graphdpc.graph import sample_of
 
 _MOST_ROUNDS, _SETTLED = 10, 0.001  # the share of the sample that may still move in the last
 _LEAST_SAMPLE, _SAMPLE_PER_CLUSTER, _MOST_SAMPLE = 20_000, 700, 400_000
@@ -61,7 +60,7 @@ def redraw_borders(
     if index.dimension is None or index.dimension > 3:
         return labels
     points = backend.asarray(index.layout()["points"], np.float64)
-    chosen = sample_of(index, min(max(_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER * k), _MOST_SAMPLE))
+    chosen = index.sample(min(max(_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER * k), _MOST_SAMPLE))
     taken = backend.take_rows(points, chosen)
     columns = np.flatnonzero([bool((column != column[0]).any()) for column in taken.T])
     # On a curve or a surface, the neighbours' distances do not measure the entropy in space.

@@ -7,12 +7,17 @@ import numpy as np
 
 from gpudpc.backend import Array, Backend
 from gpudpc.backend.links import Edges
+from gpudpc.backend.runs import by_batch
 from gpudpc.index import Index, Neighbors
 from gpudpc.methods.graphdpc.regime import blend_of, regime_of
 
 _WIDE = 12  # columns beyond which twice the neighbours cost a search little more
 _SAMPLE = 2000  # rows from which the dimension is estimated
 _NEAREST = 10  # neighbours from which it is estimated
+# Along a curve, one chance gap in 10,000 is wider than 10 neighbours reach, and twice as many
+# neighbours mend that. They may also join two curves, so they wait until such a gap is likely,
+# except in a single column.
+_CURVE_DIMENSION, _LONG_CURVE, _LONG_COLUMN = 1.2, 5000, 500
 _JUMP = 3.0  # from one neighbour's distance to the next, where a tight group ends
 _LEVEL_STEP = 2.0**-24  # coarse enough to hide the last bits of log, which differ by backend
 _FLOOR = 1e-12
@@ -25,6 +30,7 @@ class Graph(NamedTuple):
     edges: Edges
     dimension: float
     blend: float
+    n_neighbors: int  # as asked for, unless the data is a long curve or too small
 
 
 def most_neighbors(n_neighbors: int, n_points: int, n_columns: int) -> int:
@@ -33,25 +39,18 @@ def most_neighbors(n_neighbors: int, n_points: int, n_columns: int) -> int:
     return min(wanted, max(3, n_points // 8), n_points - 1)
 
 
-def sample_of(index: Index, size: int) -> Array:
-    """Return about `size` positions, or all, in an order that is the same on every backend."""
-    xp = index.backend.xp
-    if size >= index.size:
-        chosen = index.positions()
-    else:
-        # A hash and not a stride, which would fall in step with the rows of a lattice.
-        draws = index.ids.view(np.uint32) * np.uint32(0x9E3779B1)
-        chosen = xp.flatnonzero(draws < np.uint32((size << 32) // index.size)).astype(np.int32)
-    return chosen[xp.argsort(index.ids[chosen])]
-
-
 def build_graph(index: Index, weights: Array, n_neighbors: int) -> Graph:
     """Search two or more points, whose weights have a mean of 1."""
     backend, xp = index.backend, index.backend.xp
-    found = index.knn(most_neighbors(n_neighbors, index.size, index.dimension or 1))
-    distances, neighbors = found if index.dimension else _fill_gaps(index, found)
-    sample = backend.to_host(distances[sample_of(index, _SAMPLE)])
+    distances, neighbors = _search(index, n_neighbors)
+    sample = backend.to_host(distances[index.sample(_SAMPLE)])
     dimension = _estimate_dimension(sample[:, :_NEAREST], index.dimension or math.inf)
+    is_long = index.size > (_LONG_COLUMN if index.dimension == 1 else _LONG_CURVE)
+    if dimension < _CURVE_DIMENSION and is_long:
+        n_neighbors *= 2
+        if distances.shape[1] < n_neighbors:
+            del distances, neighbors
+            distances, neighbors = _search(index, n_neighbors)
     n_columns = index.dimension or round(dimension if dimension < 3.5 else 3 * dimension)
     blend = blend_of(n_columns, dimension)
 
@@ -64,7 +63,12 @@ def build_graph(index: Index, weights: Array, n_neighbors: int) -> Graph:
     mutual = backend.mutual_mask(neighbors)
     constants = (regime.sharpness, regime.one_way, _FLOOR)
     edges = Edges(distances, neighbors, mutual, spacing, levels, weights, *constants)
-    return Graph(edges, dimension, blend)
+    return Graph(edges, dimension, blend, min(k, n_neighbors))
+
+
+def _search(index: Index, n_neighbors: int) -> Neighbors:
+    found = index.knn(most_neighbors(n_neighbors, index.size, index.dimension or 1))
+    return found if index.dimension else _fill_gaps(index, found)
 
 
 def walkable(index: Index, edges: Edges) -> Array:
@@ -73,10 +77,14 @@ def walkable(index: Index, edges: Edges) -> Array:
     Else a walk would drain a far group of fewer points than a list holds.
     """
     xp, own = index.backend.xp, index.positions()
-    neighbors, root = edges.neighbors.copy(), xp.sqrt(edges.spacing * math.sqrt(_FAINT))
-    for slot in range(neighbors.shape[1]):
-        column = neighbors[:, slot]
-        neighbors[:, slot] = xp.where(edges.distances[:, slot] > root * root[column], own, column)
+    neighbors, root = xp.empty_like(edges.neighbors), xp.sqrt(edges.spacing * math.sqrt(_FAINT))
+
+    def mend(rows: slice) -> None:
+        listed = edges.neighbors[rows]
+        far = edges.distances[rows] > root[rows, None] * xp.take(root, listed)
+        neighbors[rows] = xp.where(far, own[rows, None], listed)
+
+    by_batch(index.backend, neighbors.shape, mend)
     return neighbors
 
 

@@ -6,9 +6,8 @@ from typing import TypeAlias
 import numpy as np
 
 from gpudpc.backend import Array
-from gpudpc.backend.runs import batches, spans
+from gpudpc.backend.runs import batches, by_batch, spans
 from gpudpc.index import Index
-from gpudpc.methods.radius.lists import by_batch
 from gpudpc.methods.radius.pairs import few_columns
 
 Offers: TypeAlias = Iterator[tuple[Array, Array]]  # positions, and a label that each sees

@@ -1,20 +1,11 @@
 """What lists of nearest neighbours can tell, where a search within a radius costs too much."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gpudpc.backend import Array, Backend, Profile
+from gpudpc.backend.runs import by_batch
 from gpudpc.index import Index, Neighbors
 from gpudpc.index.base import GAUSSIAN_REACH
-
-_ENTRY_BYTES = 256  # several times the scratch of an entry, so that a batch stays in cache
-
-
-def by_batch(backend: Backend, shape: tuple[int, int], function: Callable[[slice], None]) -> None:
-    """Call a function on slices that cover the rows of lists of this shape."""
-    step = backend.batch_size(_ENTRY_BYTES * shape[1])
-    backend.map(function, [slice(start, start + step) for start in range(0, shape[0], step)])
 
 
 def listed_sum(
