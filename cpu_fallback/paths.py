@@ -89,7 +89,14 @@ class CpuPaths:
         bundles = np.append(np.flatnonzero(places % WIDTH == 0), n_searches)
         out = np.empty(sweeps.offsets[-1])
         arguments = (groups, sweeps, bundles, out)
-        self._run(paths_costs.costs, len(bundles) - 1, _row_scratch, graph, *arguments)
+        # One search can cover the graph many times over, so it looks at a flag as it goes.
+        stopped = np.zeros(1, np.int32)
+
+        def search() -> None:
+            job = (*arguments, stopped)
+            self._run(paths_costs.costs, len(bundles) - 1, _row_scratch, graph, *job)
+
+        self._backend.pool.watch(search, lambda: stopped.fill(1))
         return out
 
     def _run(

@@ -36,7 +36,7 @@ _ENOUGH = 0.75
 
 @helper
 def _spread(
-    graph: Any, scratch: Any, rows: Array, start: int, stop: int, n_rows: int
+    graph: Any, scratch: Any, rows: Array, start: int, stop: int, n_rows: int, stopped: Array
 ) -> tuple[int, int]:
     """Relax the edges between rows, from a range of them, and take in points up to the level.
 
@@ -48,7 +48,7 @@ def _spread(
     for first in range(start, stop):
         ring[tail], queued[first] = first, 1
         tail += 1
-    while head != tail:
+    while head != tail and not stopped[0]:
         row = np.uint32(ring[np.uint64(head)])
         head = head + 1 if head + 1 < len(ring) else 0
         queued[row], point, room = 0, np.uint64(points[row]), largest_gap(rows, _LEVEL, row)
@@ -103,7 +103,14 @@ def _turn_back(rows: Array, back: Array, n_columns: int, goals_end: int, n_rows:
 
 @helper
 def _search(
-    graph: Any, scratch: Any, n_columns: int, goals_end: int, n_rows: int, level: float, whole: bool
+    graph: Any,
+    scratch: Any,
+    n_columns: int,
+    goals_end: int,
+    n_rows: int,
+    level: float,
+    whole: bool,
+    stopped: Array,
 ) -> tuple[int, int]:
     """Find the distances in the goals' rows; return the number of rows, and the work done."""
     rows, back = scratch[4], scratch[5]
@@ -113,7 +120,7 @@ def _search(
     values, start, stop, stage, work = rows, goals_end, n_rows, 0, 0
     while True:
         n_known = n_rows
-        n_rows, spent = _spread(graph, scratch, values, start, stop, n_rows)
+        n_rows, spent = _spread(graph, scratch, values, start, stop, n_rows, stopped)
         start, work = FIRST_ROW, work + spent
         if whole or stage == 2:
             return n_rows, work
@@ -160,6 +167,7 @@ def costs(
     sweeps: Any,
     bundles: Array,
     out: Array,
+    stopped: Array,
 ) -> int:
     """Run the searches `bundles[i]:bundles[i + 1]` together; return the first i not done."""
     row_of, points, _, queued, rows, _ = scratch
@@ -168,7 +176,7 @@ def costs(
     queued[_SINK] = 1
     begin, end, radius, first, out_offsets, all_goals, rough = sweeps
     work = 0
-    while start < stop and work < BUDGET:
+    while start < stop and work < BUDGET and not stopped[0]:
         lead, n_columns = bundles[start], bundles[start + 1] - bundles[start]
         goals = all_goals[first[lead] : first[lead] + out_offsets[lead + 1] - out_offsets[lead]]
         for column in range(WIDTH):
@@ -188,7 +196,7 @@ def costs(
         # A short search, or one from many points, takes in its whole ball at once.
         whole = rough or end[lead] - begin[lead] > 1 or radius[lead] <= _SHORT_RADIUS * edge
         level = -math.inf if rough else radius[lead] if whole else _FIRST_LEVEL * edge
-        n_rows, spent = _search(graph, scratch, n_columns, goals_end, n_rows, level, whole)
+        n_rows, spent = _search(graph, scratch, n_columns, goals_end, n_rows, level, whole, stopped)
 
         row = FIRST_ROW
         for i, goal in enumerate(goals):
@@ -200,4 +208,4 @@ def costs(
             row_of[points[row]] = 0
         work += spent + goals_end * WIDTH
         start += 1
-    return start
+    return stop if stopped[0] else start

@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -66,6 +67,16 @@ class Pool:
         if failures:
             raise failures[min(failures)]  # an interrupt, or else the first item's error
         return results
+
+    def watch(self, call: Callable[[], Result], stop: Callable[[], None]) -> Result:
+        """Make a long call on another thread, so that this one hears Ctrl-C and can `stop` it."""
+        running = _spare_threads(os.getpid()).submit(copy_context().run, call)
+        try:
+            return running.result()
+        except KeyboardInterrupt:
+            stop()
+            wait([running])
+            raise
 
     def run(
         self, kernel: Callable[..., Result], n_items: int, grain: int, *args: Any
