@@ -53,6 +53,13 @@ def search_range(
             best[slot], tags[slot] = worst, -1
         itself = own[i]
         top = first_leaf + itself // LANES if itself >= 0 else 0
+        while top < first_leaf:  # a new row starts at the leaf that its nearest boxes lead to
+            box_distances(boxes, top, query, d, worst, apart, 0)
+            nearest, least = 0, apart[0]
+            for lane in range(1, LANES):
+                nearer = apart[lane] < least
+                nearest, least = (lane, apart[lane]) if nearer else (nearest, least)
+            top = top * LANES + 1 + nearest
         node, depth, lanes = top, 0, -1
         while True:
             if node >= first_leaf:
