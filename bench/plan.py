@@ -46,7 +46,7 @@ _AWKWARD = ("thin", "heavy_tails", "duplicates", "sorted_rows", "outlier")
 
 # Each grid is jobs by inputs, an input being (workload, rows, columns).
 GRIDS = {
-    "rows": ((*_ALL_JOBS, "Genie"), [("blobs", 10**power, 2) for power in range(3, 8)]),
+    "rows": ((*_ALL_JOBS, "Genie"), [("blobs", 10**power, 2) for power in range(3, 7)]),
     "columns": (
         (*_ALL_JOBS, "EVoC"),
         [
@@ -58,6 +58,7 @@ GRIDS = {
         ],
     ),
     "awkward": ((*METHODS, "knn", "Genie"), [(name, 1_000_000, 2) for name in _AWKWARD]),
+    "growth": ((*METHODS, "knn"), [("blobs", 10_000_000, 2)]),
     "large": (("GraphDPC",), [("blobs", 20_000_000, 2), ("embeddings", 1_000_000, 128)]),
 }
 SECTIONS = ("races", *GRIDS)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpudpc import memory, scaling
 from gpudpc.backend import Array, Backend, on_device
-from gpudpc.backend.runs import tally
+from gpudpc.backend.runs import gather, tally
 from gpudpc.backend.switch import open_backend
 from gpudpc.index import Index, Neighbors
 from gpudpc.index.build import MOST_TREE_COLUMNS, build_index
@@ -107,9 +107,9 @@ def index_rows(
     if scaler.changes_values:
         originals = X if isinstance(X, np.memmap) else X.copy()
     training = Training(
-        weights[index.ids],
-        by_id[index.ids],
-        inverse(backend, index.ids)[row_ids],
+        gather(backend, weights, index.ids),
+        gather(backend, by_id, index.ids),
+        gather(backend, inverse(backend, index.ids), row_ids),
         weightless.astype(np.int32),
         backend.xp.empty(0),
         originals,

@@ -9,6 +9,11 @@ from gpudpc.backend.core import Array, Backend
 _ENTRY_BYTES = 256  # several times the scratch of an entry, so that a batch stays in cache
 
 
+def gather(backend: Backend, values: Array, picks: Array) -> Array:
+    """Return `values[picks]`. Scattered reads wait on memory, so on the CPU threads share them."""
+    return backend.take_rows(values[:, None], picks).ravel()
+
+
 def tally(backend: Backend, groups: Array, n_groups: int) -> Array:
     """Return the int32 size of each group. On a GPU, `bincount` takes far more scratch."""
     counts = backend.xp.zeros(n_groups, np.int32)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpudpc.backend import Backend, on_device
+from gpudpc.backend.runs import gather
 from gpudpc.index import Index
 from gpudpc.index.build import restore_index
 from gpudpc.methods.clustering import Clustering
@@ -41,7 +42,7 @@ def row_attributes(fitted: Fitted, to_device: bool) -> dict[str, Any]:
     if len(training.weightless):
         points = xp.maximum(points, 0)
     arrays = {
-        f"{name}_": xp.take(values, points)
+        f"{name}_": gather(backend, values, points)
         for name in ("labels", "density", "delta", "halo")
         if (values := getattr(clustering, name)) is not None
     }
