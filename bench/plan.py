@@ -42,21 +42,17 @@ RACES = [
 ]
 
 _ALL_JOBS = (*METHODS, *FUNCTIONS, *ACTIONS, *COMMANDS)
+_WIDTHS = [
+    *(("blobs", 100_000, d) for d in (3, 8, 32)),
+    *(("embeddings", 100_000, d) for d in (128, 768)),
+]
 _AWKWARD = ("thin", "heavy_tails", "duplicates", "sorted_rows", "outlier")
 
 # Each grid is jobs by inputs, an input being (workload, rows, columns).
 GRIDS = {
     "rows": ((*_ALL_JOBS, "Genie"), [("blobs", 10**power, 2) for power in range(3, 7)]),
-    "columns": (
-        (*_ALL_JOBS, "EVoC"),
-        [
-            ("blobs", 100_000, 3),
-            ("blobs", 100_000, 8),
-            ("blobs", 100_000, 32),
-            ("embeddings", 100_000, 128),
-            ("embeddings", 100_000, 768),
-        ],
-    ),
+    "columns": ((*METHODS, *FUNCTIONS, "predict"), _WIDTHS),
+    "models": ((*ACTIONS[1:], *COMMANDS, "EVoC"), _WIDTHS),
     "awkward": ((*METHODS, "knn", "Genie"), [(name, 1_000_000, 2) for name in _AWKWARD]),
     "growth": ((*METHODS, "knn"), [("blobs", 10_000_000, 2)]),
     "large": (("GraphDPC",), [("blobs", 20_000_000, 2), ("embeddings", 1_000_000, 128)]),
