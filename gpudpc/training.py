@@ -9,12 +9,11 @@ import numpy as np
 
 from gpudpc import memory, scaling
 from gpudpc.backend import Array, Backend, on_device
-from gpudpc.backend.runs import gather, tally
+from gpudpc.backend.runs import gather, inverse, tally
 from gpudpc.backend.switch import open_backend
 from gpudpc.index import Index, Neighbors
 from gpudpc.index.build import MOST_TREE_COLUMNS, build_index
 from gpudpc.index.coordinates import CoordinateIndex
-from gpudpc.methods.clustering import inverse
 from gpudpc.progress import stage
 from gpudpc.rows import check_finite
 from gpudpc.scaling import Scaler

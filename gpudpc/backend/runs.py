@@ -14,6 +14,13 @@ def gather(backend: Backend, values: Array, picks: Array) -> Array:
     return backend.take_rows(values[:, None], picks).ravel()
 
 
+def inverse(backend: Backend, permutation: Array) -> Array:
+    """Return the int32 permutation that undoes this one."""
+    places = backend.xp.empty(len(permutation), np.int32)
+    places[permutation] = backend.xp.arange(len(permutation), dtype=np.int32)
+    return places
+
+
 def tally(backend: Backend, groups: Array, n_groups: int) -> Array:
     """Return the int32 size of each group. On a GPU, `bincount` takes far more scratch."""
     counts = backend.xp.zeros(n_groups, np.int32)

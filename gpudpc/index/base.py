@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpudpc.backend import Array, Backend, Profile
+from gpudpc.backend.runs import inverse
 
 GAUSSIAN_REACH = 4.0  # in radii; a point beyond adds less than 1.2e-7
 
@@ -139,8 +140,7 @@ class Index(ABC):
 
     def sample(self, count: int) -> Array:
         """Return the positions of up to `count` ids that are spread evenly, by rising id."""
-        by_id = self.backend.xp.empty(self.size, np.int32)
-        by_id[self.ids] = self.positions()
+        by_id = inverse(self.backend, self.ids)
         if count >= self.size:
             return by_id
         return by_id[self.backend.asarray(spread_sample(self.size, count))]

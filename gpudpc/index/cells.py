@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpudpc.backend import Array, Backend
-from gpudpc.backend.runs import offsets_of, tally
+from gpudpc.backend.runs import inverse, offsets_of, tally
 from gpudpc.index.base import EXACT, Effort, Neighbors
 from gpudpc.index.kmeans import flat_index
 from gpudpc.index.tiles import TileIndex
@@ -64,7 +64,8 @@ class CellIndex(TileIndex):
             return self._probe(backend.asarray(rows[picks[part]]), None, k, self.effort)
 
         found = self._in_parts(len(rows), k, self._probe_size(len(rows), k, self.effort), answer)
-        return Neighbors(*(part[xp.argsort(order)] for part in found))
+        back = inverse(backend, order)
+        return Neighbors(*(backend.take_rows(part, back) for part in found))
 
     def _knn(self, own: Array, k: int, effort: Effort) -> Neighbors:
         if effort == EXACT:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gpudpc.backend import Array, Profile, Tree
-from gpudpc.backend.runs import batches, offsets_of, owners_of
+from gpudpc.backend.runs import batches, inverse, offsets_of, owners_of
 from gpudpc.index.base import Filter, Neighbors
 from gpudpc.index.coordinates import CoordinateIndex, squared_bound
 
@@ -37,15 +37,14 @@ class TreeIndex(CoordinateIndex):
             yield owners_of(backend, offsets) + part.start, positions, xp.sqrt(squared, out=squared)
 
     def query(self, rows: Array, k: int) -> Neighbors:
-        backend, xp = self.backend, self.backend.xp
+        backend = self.backend
         rows = backend.asarray(rows)
         order = backend.tree_order(rows)  # queries that follow each other then share their boxes
         search = self._new_search(
             backend.take_rows(rows, order), None, k, math.inf, self._unfiltered()
         )
         self.tree.search(search)
-        back = xp.empty_like(order)
-        back[order] = xp.arange(len(order), dtype=np.int32)
+        back = inverse(backend, order)
         return Neighbors(*(backend.take_rows(part, back) for part in self._finish(search)))
 
     def _search(self, own: Array, k: int, radius: float, allowed: Filter) -> Neighbors:

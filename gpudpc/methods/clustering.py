@@ -32,13 +32,6 @@ def rounded(backend: Backend, values: Array) -> Array:
     return bits.view(np.float64)
 
 
-def inverse(backend: Backend, permutation: Array) -> Array:
-    """Return the int32 permutation that undoes this one."""
-    places = backend.xp.empty(len(permutation), np.int32)
-    places[permutation] = backend.xp.arange(len(permutation), dtype=np.int32)
-    return places
-
-
 def falling_order(backend: Backend, values: Array, ties: Array) -> Array:
     """Return the int32 places of `values` from the largest down, after rounding.
 

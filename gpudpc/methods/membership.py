@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from gpudpc.backend import Array, Backend
+from gpudpc.backend.runs import inverse
 from gpudpc.index import Index, Neighbors
-from gpudpc.methods.clustering import Clustering, falling_order, inverse
+from gpudpc.methods.clustering import Clustering, falling_order
 
 N_VOTERS = 10
 _RUNNER_UP = 1 - 1e-6  # the most that another cluster may have, as a share of the label's vote

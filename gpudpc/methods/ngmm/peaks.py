@@ -4,8 +4,8 @@ import numpy as np
 
 from gpudpc.backend import Array, Backend
 from gpudpc.backend.paths import Graph, Paths
-from gpudpc.backend.runs import owners_of
-from gpudpc.methods.clustering import inverse, rounded
+from gpudpc.backend.runs import inverse, owners_of
+from gpudpc.methods.clustering import rounded
 
 _NO_KEY = np.iinfo(np.int32).max
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from gpudpc import progress
 from gpudpc.backend import Array, Backend, Profile
-from gpudpc.backend.runs import by_batch
+from gpudpc.backend.runs import by_batch, inverse
 from gpudpc.index import Index, Neighbors
-from gpudpc.methods.clustering import Clustering, falling_order, inverse, rounded
+from gpudpc.methods.clustering import Clustering, falling_order, rounded
 from gpudpc.methods.count import count_from_scores
 from gpudpc.methods.radius.defaults import N_LISTED, Window, default_window
 from gpudpc.methods.radius.lists import listed_denser, listed_sparser, listed_sum

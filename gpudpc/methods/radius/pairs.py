@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 
 from gpudpc.backend import Array
+from gpudpc.backend.runs import inverse
 from gpudpc.index import Index
-from gpudpc.methods.clustering import inverse
 from gpudpc.methods.radius.selection import Batch, select, select_near
 
 EXACT_POINTS = 20_000  # up to here every pair counts; above, a sample does
