@@ -125,3 +125,16 @@ class CpuBackend:
 
     def scan(self, search: Any, rows: np.ndarray, block: np.ndarray, start: int) -> None:
         scan.scan(search, rows, block, start)
+
+    def rerank(
+        self,
+        queries: np.ndarray,
+        points: np.ndarray,
+        shortlist: np.ndarray,
+        ties: np.ndarray,
+        k: int,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        found = np.full((len(queries), k), np.inf), np.full((len(queries), k), -1, np.int32)
+        grain = (1 << 20) // (points.shape[1] * shortlist.shape[1]) + 1
+        self.pool.run(scan.rerank, len(queries), grain, queries, points, shortlist, ties, *found)
+        return found

@@ -18,7 +18,7 @@ def jit(function: Function) -> Function:
         return _njit(**options)(function)
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, **options: Any) -> Function:
     """Compile a function that only compiled code calls, and that allocates nothing.
 
     It is inlined by LLVM and counts no references, so passing it arrays costs nothing.
@@ -29,4 +29,5 @@ def helper(function: Function) -> Function:
         no_cpython_wrapper=True,
         no_cfunc_wrapper=True,
         _nrt=False,
+        **options,
     )(function)

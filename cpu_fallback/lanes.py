@@ -43,6 +43,15 @@ class Vectors:
     def store(self, vector: Any, data: Any, offset: Any) -> None:
         self.builder.store(vector, self._address(data, offset, vector.type.count), align=4)
 
+    def opaque(self, offset: Any) -> Any:
+        """Hide an offset from LLVM behind an empty instruction.
+
+        If it saw that a vector is stored where it was loaded, it would use a masked store, which
+        is very slow on AMD.
+        """
+        kind = ir.FunctionType(_I64, [_I64])
+        return self.builder.asm(kind, "", "=r,0", [offset], side_effect=False)
+
     def repeat(self, value: Any, width: int = LANES) -> Any:
         blank = ir.Constant(ir.VectorType(value.type, width), None)
         first = self.builder.insert_element(blank, value, _I32(0))
@@ -118,6 +127,20 @@ def not_below(_: Any, values: Any, offset: Any, less: Any, less_offset: Any, flo
 
 
 @intrinsic
+def keep_larger(_: Any, tops: Any, offset: Any, values: Any, values_offset: Any) -> Any:
+    """Raise each of `tops` to its lane of `values`, unless that is NaN."""
+
+    def body(*context: Any) -> Any:
+        vectors = Vectors(*context)
+        first, first_at, second, second_at = vectors.arguments
+        larger = vectors.larger(vectors.load(second, second_at), vectors.load(first, first_at))
+        vectors.store(larger, first, vectors.opaque(first_at))
+        return context[0].get_dummy_value()
+
+    return types.void(tops, offset, values, values_offset), body
+
+
+@intrinsic
 def insert_sorted(_: Any, values: Any, tags: Any, n_steps: Any, value: Any, tag: Any) -> Any:
     """Put (value, tag) in its place in an ascending list of such pairs, and drop the last."""
 
@@ -135,9 +158,7 @@ def insert_sorted(_: Any, values: Any, tags: Any, n_steps: Any, value: Any, tag:
                 builder.fcmp_ordered("==", new[0], old[0]), builder.icmp_signed("<", new[1], old[1])
             )
             moves = builder.or_(builder.fcmp_ordered("<", new[0], old[0]), tied)
-            # If LLVM saw that a slot is stored where it was loaded, it would use a masked store,
-            # which is very slow on AMD. An empty instruction hides that from it.
-            at = builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [at], side_effect=False)
+            at = vectors.opaque(at)
             # A slot that the new pair precedes takes the later of it and the slot before.
             lists = (value_list, tag_list)
             for data, was, now, carry in zip(lists, old, new, carried, strict=True):

@@ -37,9 +37,8 @@ def relax(_: Any, rows: Any, head: Any, tail: Any, length: Any) -> Any:
         new = builder.fadd(_row(vectors, head), vectors.repeat(length, WIDTH))
         old = _row(vectors, tail)
         falls = builder.fcmp_ordered("<", new, old)
-        # The empty instruction keeps LLVM from using a masked store, which is very slow on AMD.
-        at = builder.asm(ir.FunctionType(_I64, [_I64]), "", "=r,0", [tail], side_effect=False)
-        vectors.store(builder.select(falls, new, old), data, builder.mul(at, _I64(WIDTH)))
+        at = builder.mul(vectors.opaque(tail), _I64(WIDTH))
+        vectors.store(builder.select(falls, new, old), data, at)
         bits = builder.bitcast(falls, ir.IntType(WIDTH))
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 

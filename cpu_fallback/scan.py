@@ -6,63 +6,85 @@ any order of summation. Only a pair that this margin cannot rule out gets its ex
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from cpu_fallback.distances import four_distances
 from cpu_fallback.jit import helper, jit
-from cpu_fallback.lanes import LANES, LIST_STEP, insert_sorted, lowest_bit, not_below
+from cpu_fallback.lanes import LANES, keep_larger, lowest_bit, not_below
+from cpu_fallback.selection import select
 from cpu_fallback.tree_search import suits
 
 _UNDERFLOW = 1e-30  # more than float32 can lose to subnormal values, on a block scaled to about 1
 _OVERFLOW = 1e34  # a row with a larger squared norm may overflow its products
-_CACHED_PRODUCTS = 1 << 18
+_CACHED_PRODUCTS, _FEWEST_ROWS = 1 << 18, 256
+_NO_ROWS = np.empty(0, np.int32)
 _WAITING_PAIRS = 256
+_SPARE_GROUPS = 8
 
 
 def scan(search: Any, rows: np.ndarray, block: np.ndarray, start: int) -> None:
     """Offer the points `start:start + len(block)` to the queries `rows` of a search."""
     size, d = block.shape
-    width = -(-size // LANES) * LANES
-    centre = block[size // 2]
-    scale = 2.0 ** -math.frexp(np.abs(block[:: size // 4 + 1] - centre.astype(float)).max())[1]
-    margin = (d + 8) * 2.0**-23
-    padded = np.minimum(np.arange(width, dtype=np.int32), size - 1)
-    points, point_norms = _centred(block, padded, centre, scale)
-    halves = point_norms * np.float32((1 - margin) / 2)
+    width, margin = -(-size // LANES) * LANES, (d + 8) * 2.0**-23
+    centre, scale = block[size // 2], 2.0 ** -math.frexp(_reach(block))[1]
+    points, halves = np.empty((width, d), np.float32), np.empty((2, width), np.float32)
+    _centre(block, _NO_ROWS, centre, scale, points, halves[0])
+    # With the first row, q·p - |p|²/2 errs to the high side, and with the second to the low.
+    np.multiply(halves[0], (1 + 4 * margin) / 2, out=halves[1])
+    halves[0] *= (1 - margin) / 2
+    halves[1, size:] = np.inf
 
-    step = max(256, _CACHED_PRODUCTS // width)
-    products = np.empty((min(step, len(rows)), width), np.float32)
+    step = min(len(rows), max(_FEWEST_ROWS, _CACHED_PRODUCTS // width)) or 1
+    queries, norms = np.empty((step, d), np.float32), np.empty(step, np.float32)
+    products = np.empty((step, width), np.float32)
     for first in range(0, len(rows), step):
         part = rows[first : first + step]
-        queries, norms = _centred(search.queries, part, centre, scale)
-        np.matmul(queries, points.T, out=products[: len(part)])
+        _centre(search.queries, part, centre, scale, queries[: len(part)], norms)
+        np.matmul(queries[: len(part)], points.T, out=products[: len(part)])
         _offer(part, products, norms, halves, margin, scale * scale, block, start, *search)
 
 
-def _centred(
-    values: np.ndarray, rows: np.ndarray, centre: np.ndarray, scale: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return `(values[rows] - centre) * scale` in float32, and its squared norms."""
-    centred = np.empty((len(rows), values.shape[1]), np.float32)
-    _centre(values, rows, centre, scale, centred)
-    norms = np.einsum("ij,ij->i", centred, centred)
-    if not norms.max() < _OVERFLOW:
-        # A norm of NaN passes every test of a bound, so each of the row's pairs is measured.
-        huge = ~(norms < _OVERFLOW)
-        centred[huge], norms[huge] = 0, np.nan
-    return centred, norms
+@jit
+def _reach(block: np.ndarray) -> float:
+    """Return how far a few of the points are from the middle one, in any column."""
+    reach = 0.0
+    for row in range(0, len(block), len(block) // 4 + 1):
+        for column in range(block.shape[1]):
+            reach = max(reach, abs(np.float64(block[row, column]) - block[len(block) // 2, column]))
+    return reach
 
 
 @jit
 def _centre(
-    values: np.ndarray, rows: np.ndarray, centre: np.ndarray, scale: float, centred: np.ndarray
+    values: np.ndarray,
+    rows: np.ndarray,
+    centre: np.ndarray,
+    scale: float,
+    centred: np.ndarray,
+    norms: np.ndarray,
 ) -> None:
-    for i in range(len(rows)):
-        row = np.uint32(rows[i])
+    """Fill in `(values[rows] - centre) * scale` and its squared norms; no rows means all."""
+    for i in range(len(centred)):
+        row = np.uint32(rows[i] if len(rows) else min(i, len(values) - 1))
         for column in range(np.uint64(values.shape[1])):
             centred[i, column] = (values[row, column] - centre[column]) * scale
+        norms[i] = _squared_norm(centred[i])
+        if not norms[i] < _OVERFLOW:
+            # A norm of NaN passes every test of a bound, so each of the row's pairs is measured.
+            norms[i] = np.nan
+            for column in range(values.shape[1]):
+                centred[i, column] = 0
+
+
+@partial(helper, fastmath={"reassoc"})  # the margin allows any order of summation
+def _squared_norm(row: np.ndarray) -> np.float32:
+    total = np.float32(0)
+    for column in range(np.uint64(len(row))):
+        total += row[column] * row[column]
+    return total
 
 
 @helper
@@ -91,45 +113,101 @@ def _offer(
     positions: np.ndarray,
 ) -> None:
     k, width, filtered = squared.shape[1], products.shape[1], len(keys) > 0
-    n_steps = (k + LIST_STEP - 1) // LIST_STEP
-    ceilings, tags = np.empty(n_steps * LIST_STEP), np.empty(n_steps * LIST_STEP, np.int64)
+    n_groups = -(-(2 * k + _SPARE_GROUPS) // LANES) * LANES
+    scores, tops = np.empty(width, np.float32), np.empty(n_groups, np.float32)
     # Pairs of (query, point) wait here, because four distances at once cost little more than one.
     pairs, n_pairs = np.empty((2, _WAITING_PAIRS + width + 4), np.int32), 0
     terms, exact = np.empty((4, block.shape[1])), np.empty(pairs.shape[1])
     for row in range(len(rows)):
         i, norm, end = rows[row], norms[row], n_pairs
-        floor = _floor(norm, margin, squared[i, k - 1] * scale)
-        # The k least upper bounds so far raise the floor with no exact distance.
-        for first in range(0, width, LANES):
+        worst, itself = squared[i, k - 1] * scale, own[i] - start
+        floor, first = _floor(norm, margin, worst), 0
+        most = n_groups if worst < np.inf else -1  # candidates, before a higher floor is sought
+        while first < width:
+            if end - n_pairs > most and width > n_groups:
+                for j in range(np.uint64(width)):
+                    scores[j] = products[row, j] - halves[1, j]
+                if 0 <= itself < width:
+                    scores[itself] = -np.inf
+                for j in range(np.uint64(len(block) * filtered)):
+                    suited = suits(keys[np.uint64(start) + j], low[i], high[i])
+                    scores[j] = scores[j] if suited else -np.inf
+                ceiling = norm * (1 + 4 * margin) - 2.0 * _kth_top(scores, tops, k) + _UNDERFLOW
+                floor = _floor(norm, margin, ceiling if ceiling < worst else worst)
+                first, end, most = 0, n_pairs, width
             mask = not_below(products, row * width + first, halves, first, floor)
+            while not mask and first + LANES < width:
+                first += LANES
+                mask = not_below(products, row * width + first, halves, first, floor)
             while mask:
                 j = first + lowest_bit(mask)
                 mask &= mask - 1
-                if j >= len(block) or start + j == own[i]:
-                    continue
-                if filtered and not suits(keys[start + j], low[i], high[i]):
-                    continue
-                if end == n_pairs:
-                    for slot in range(len(ceilings)):
-                        ceilings[slot], tags[slot] = squared[i, min(slot, k - 1)] * scale, 0
-                pairs[1, end] = j
-                end += 1
-                ceiling = (norm + 2.0 * halves[j]) * (1 + 3 * margin) - 2.0 * products[row, j]
-                insert_sorted(ceilings, tags, n_steps, ceiling + _UNDERFLOW, 0)
-                floor = _floor(norm, margin, ceilings[k - 1])
-        for place in range(n_pairs, end):
-            j = pairs[1, place]
-            pairs[0, n_pairs], pairs[1, n_pairs] = i, j
-            n_pairs += not products[row, j] - halves[j] < floor
+                pairs[0, end], pairs[1, end] = i, j
+                if j < len(block) and j != itself:
+                    end += not filtered or suits(keys[start + j], low[i], high[i])
+            first += LANES
+        n_pairs = end
         if n_pairs >= _WAITING_PAIRS or row == len(rows) - 1:
-            for place in range(n_pairs, n_pairs + 3):
-                pairs[0, place] = pairs[1, place] = 0
-            for place in range(0, n_pairs, 4):
-                four_distances(queries, block, pairs, place, terms, exact)
-            for place in range(n_pairs):
-                query, point = pairs[0, place], start + pairs[1, place]
-                _insert(squared[query], positions[query], ties, exact[place], point)
+            _measure(queries, block, start, pairs, n_pairs, terms, exact, ties, squared, positions)
             n_pairs = 0
+
+
+@helper
+def _kth_top(scores: np.ndarray, tops: np.ndarray, k: int) -> float:
+    """Return a value that k scores reach: the k-th largest among the best of each group."""
+    for group in range(len(tops)):
+        tops[group] = -np.inf
+    group = 0
+    for first in range(0, len(scores), LANES):
+        keep_larger(tops, group, scores, first)
+        group = group + LANES if group + LANES < len(tops) else 0
+    return select(tops, 0, len(tops) - k, len(tops))[0]
+
+
+@jit
+def rerank(
+    start: int,
+    stop: int,
+    queries: np.ndarray,
+    points: np.ndarray,
+    shortlist: np.ndarray,
+    ties: np.ndarray,
+    squared: np.ndarray,
+    positions: np.ndarray,
+) -> None:
+    """Offer the queries `start:stop` the points in their rows of a shortlist."""
+    pairs, n_pairs = np.empty((2, _WAITING_PAIRS + shortlist.shape[1] + 4), np.int32), 0
+    terms, exact = np.empty((4, points.shape[1])), np.empty(pairs.shape[1])
+    for i in range(start, stop):
+        for point in shortlist[i]:
+            pairs[0, n_pairs], pairs[1, n_pairs] = i, point
+            n_pairs += point >= 0
+        if n_pairs >= _WAITING_PAIRS or i == stop - 1:
+            _measure(queries, points, 0, pairs, n_pairs, terms, exact, ties, squared, positions)
+            n_pairs = 0
+
+
+@helper
+def _measure(
+    queries: np.ndarray,
+    block: np.ndarray,
+    start: int,
+    pairs: np.ndarray,
+    n_pairs: int,
+    terms: np.ndarray,
+    exact: np.ndarray,
+    ties: np.ndarray,
+    squared: np.ndarray,
+    positions: np.ndarray,
+) -> None:
+    """Offer each pair's point to its query, at its exact distance."""
+    for place in range(n_pairs, n_pairs + 3):
+        pairs[0, place] = pairs[1, place] = 0
+    for place in range(0, n_pairs, 4):
+        four_distances(queries, block, pairs, place, terms, exact)
+    for place in range(n_pairs):
+        query, point = pairs[0, place], start + pairs[1, place]
+        _insert(squared[query], positions[query], ties, exact[place], point)
 
 
 @helper

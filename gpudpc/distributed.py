@@ -15,13 +15,12 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from gpudpc import memory, progress
-from gpudpc.backend import Array, Profile, on_device
+from gpudpc.backend import Array, Profile
 from gpudpc.backend.switch import open_backend
 from gpudpc.index import Index, Neighbors
 from gpudpc.index.base import Effort, Filter
-from gpudpc.index.build import restore_index
-from gpudpc.rows import to_numpy
-from gpudpc.training import pick_store
+from gpudpc.rows import all_on_host, to_numpy
+from gpudpc.training import reopen_index
 
 _TASKS_PER_THREAD = 4
 _FEWEST_QUERIES = 256  # to a task
@@ -57,7 +56,7 @@ def spread(index: Index, client: Any, backend: str, memory_limit: Any) -> Iterat
         if isinstance(client, str):
             client = stack.enter_context(Client(client, set_as_default=False))
         client.wait_for_workers(1, timeout=_WORKER_WAIT)
-        layout = {key: _on_host(value) for key, value in index.layout().items()}
+        layout = all_on_host(index.layout())
         shared = _enter(client, _SharedIndex(layout, backend, memory.parse_limit(memory_limit)))
         stack.callback(shared.release)
         yield _SpreadIndex(index, client, shared)
@@ -84,14 +83,8 @@ class _SharedIndex:
                 layout, name, limit = self.parts
                 backend = open_backend(name, n_jobs=1)  # Dask runs one task on each thread
                 backend.memory = (limit or backend.memory) // get_worker().state.nthreads
-                n, d = layout["points"].shape
-                store = pick_store(backend, n, d, layout["points"][0].nbytes, 0)
-                self._index = restore_index(backend, store, layout)
+                self._index = reopen_index(backend, layout, 0)
             return self._index
-
-
-def _on_host(value: Any) -> Any:
-    return to_numpy(value) if on_device(value) else value
 
 
 def _identity(value: Any) -> Any:
@@ -131,7 +124,7 @@ class _SpreadIndex(Index):
 
         client, backend, m = self._client, self.backend, len(own["own"])
         own = {key: backend.to_host(value) for key, value in own.items()}
-        sent = _enter(client, {key: _on_host(value) for key, value in common.items()})
+        sent = _enter(client, all_on_host(common))
         n_tasks = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
         step = max(_FEWEST_QUERIES, -(-m // n_tasks))
         starts = {}

@@ -11,7 +11,7 @@ import numpy as np
 from gpudpc.atomic import replacing
 
 FORMAT = "gpudpc model"
-VERSION = 1
+VERSION = 2  # a file of version 1 is one of version 2 whose index has no sketches
 _HEADER = "header"
 
 
@@ -40,7 +40,7 @@ def read_model(path: str | os.PathLike[str]) -> dict[str, dict[str, Any]]:
                 if header["format"] != FORMAT:
                     raise KeyError(_HEADER)
                 version, sections = int(header["version"]), header.get("values")
-                if version == VERSION:
+                if version <= VERSION:
                     for member in set(archive.files) - {_HEADER}:
                         name, _, key = member.partition(".")
                         sections[name][key] = archive[member]

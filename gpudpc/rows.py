@@ -22,6 +22,17 @@ def to_numpy(array: Any) -> np.ndarray:
     return np.asarray(array)
 
 
+def all_on_host(values: dict[str, Any]) -> dict[str, Any]:
+    """Return the values with every array as a NumPy array, and NumPy's numbers as Python's."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray) or on_device(value):
+            return to_numpy(value)
+        return value.item() if isinstance(value, np.generic) else value
+
+    return {name: plain(value) for name, value in values.items()}
+
+
 def hand_back(backend: Backend, array: Array, to_device: bool) -> Array:
     """Return a result as a CuPy array if the input was on a device, and else as a NumPy array."""
     if not to_device:

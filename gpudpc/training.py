@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,14 +12,13 @@ from gpudpc.backend import Array, Backend, on_device
 from gpudpc.backend.runs import gather, inverse, tally
 from gpudpc.backend.switch import open_backend
 from gpudpc.index import Index, Neighbors
-from gpudpc.index.build import MOST_TREE_COLUMNS, build_index
+from gpudpc.index.build import MOST_TREE_COLUMNS, build_index, index_bytes, restore_index
 from gpudpc.index.coordinates import CoordinateIndex
 from gpudpc.progress import stage
 from gpudpc.rows import check_finite
 from gpudpc.scaling import Scaler
 
 _ROW_BYTES = 56  # sorting the rows, and the fitted attributes that have one value for each
-_TREE_VALUE_BYTES = 32  # for each coordinate: its copies in id order, in the tree, and as a query
 
 # Bounds a method's bytes for each point, given the numbers of points and of columns.
 PointBytes = Callable[[int, int], int]
@@ -47,6 +46,15 @@ def pick_store(backend: Backend, n_points: int, d: int, point_bytes: int, held: 
     return store
 
 
+def reopen_index(backend: Backend, layout: dict[str, Any], working_bytes: int) -> Index:
+    """Restore an index, leaving room on the device for `working_bytes` beside each point."""
+    store, points = backend, layout.get("points")
+    if points is not None:
+        (n, d), sketch_bytes = points.shape, 4 * len(layout.get("axes", [[]])[0])
+        store = pick_store(backend, n, d, points[0].nbytes + sketch_bytes, n * working_bytes)
+    return restore_index(backend, store, layout)
+
+
 def index_rows(
     backend: Backend,
     X: Array,
@@ -64,8 +72,7 @@ def index_rows(
     what = f"A job on {n_rows:,} rows of {X.shape[1]} columns"
 
     def point_bytes(n: int) -> int:
-        index_bytes = (d + 1) * _TREE_VALUE_BYTES if narrow else copy_bytes // 8 + 32
-        return n * (index_bytes + method_bytes(n, d))
+        return n * (index_bytes(n, d, copy_bytes // d, neighbors) + method_bytes(n, d))
 
     row_bytes = n_rows * _ROW_BYTES
     store = backend

@@ -127,6 +127,22 @@ def test_scan_at_any_size(backend, n, d, k, block_size):
     check_scan(backend, rng, rng.normal(size=(n, d)).astype(np.float32), k, block_size)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", ["normal", "ties", "offset"])
+def test_rerank_keeps_the_nearest_of_each_shortlist(backend, shape, dtype):
+    rng = np.random.default_rng(7)
+    queries, points = np.split(SHAPES[shape](rng, 150, 21).astype(dtype), [60])
+    shortlist = np.array([rng.permutation(90)[:9] for _ in queries], np.int32)
+    shortlist[rng.random(shortlist.shape) < 0.3] = -1
+    ties = rng.permutation(90).astype(np.int32)
+    apart = np.take_along_axis(squared_distances(queries, points), shortlist, axis=1)
+    apart[shortlist < 0] = np.inf
+    best = np.lexsort((ties[shortlist], apart))[:, :6]
+    found = backend.rerank(*map(backend.asarray, (queries, points, shortlist, ties)), 6)
+    for part, expected in zip(found, (apart, shortlist), strict=True):
+        assert_array_equal(backend.to_host(part), np.take_along_axis(expected, best, axis=1))
+
+
 def test_searches_with_no_queries_do_nothing(backend):
     points = np.random.default_rng(5).normal(size=(20, 2))
     search = new_search(np.random.default_rng(5), points, 2, "all")

@@ -40,8 +40,9 @@ def searches_run(client):
         (blobs(1500, 2)[0], "auto"),
         (embeddings(900, 20)[0], "exact"),
         (embeddings(900, 20)[0], "approximate"),
+        (embeddings(3200, 80)[0], "approximate"),
     ],
-    ids=["tree", "tiles", "cells"],
+    ids=["tree", "tiles", "cells", "sketches"],
 )
 def test_labels_equal_those_of_one_machine(client, method, X, neighbors):
     alone = getattr(gpudpc, method)(neighbors=neighbors).fit(X)

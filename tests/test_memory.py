@@ -34,8 +34,9 @@ def traced_peak(call):
         (blobs(60_000, 2)[0], "auto"),
         (embeddings(3000, 96)[0], "exact"),
         (embeddings(3000, 96)[0], "approximate"),
+        (embeddings(6000, 200)[0], "approximate"),
     ],
-    ids=["tree", "tiles", "cells"],
+    ids=["tree", "tiles", "cells", "sketches"],
 )
 def test_the_bytes_named_in_a_refusal_are_enough(method, X, neighbors):
     model = getattr(gpudpc, method)(backend="cpu", neighbors=neighbors)

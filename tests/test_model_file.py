@@ -58,6 +58,14 @@ def test_files_of_version_1_still_open(method):
         assert model.recut(2).n_clusters_ == 2
 
 
+def test_an_approximate_index_of_version_1_still_predicts():
+    stored = np.load(FIXTURES / "version1-approximate.npz")
+    rows = stored["index.points"][stored["training.row_points"]]
+    model = gpudpc.load(FIXTURES / "version1-approximate.npz")
+    assert model._fitted().index.effort.n_probes == 5
+    np.testing.assert_array_equal(model.predict(rows + np.float32(0.01)), model.labels_)
+
+
 @pytest.fixture
 def path(tmp_path):
     gpudpc.DPC(3).fit(blobs(300, 2)[0]).save(tmp_path / "model.npz")

@@ -150,3 +150,11 @@ class Backend(Protocol):
         The result is exact: a matrix product only rules out points that its rounding bound shows
         to be too far. Scratch is about 4 bytes for each pair, and for each value of either side.
         """
+
+    def rerank(
+        self, queries: Array, points: Array, shortlist: Array, ties: Array, k: int
+    ) -> tuple[Array, Array]:
+        """Return `squared` and `positions`, as a `Search` has them, among a few points each.
+
+        Row i of `shortlist` holds distinct positions for query i, and -1 for none.
+        """

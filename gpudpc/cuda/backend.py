@@ -124,6 +124,16 @@ class CudaBackend:
     def scan(self, search: Search, rows: Array, block: Array, start: int) -> None:
         scan.scan(search, rows, block, start)
 
+    def rerank(
+        self, queries: Array, points: Array, shortlist: Array, ties: Array, k: int
+    ) -> tuple[Array, Array]:
+        (m, length), apart = shortlist.shape, cupy.empty(shortlist.shape)
+        found = cupy.full((m, k), np.inf), cupy.full((m, k), -1, np.int32)
+        lists = (shortlist, m, length, apart)
+        launch("rerank.measure", apart.size, queries, points, points.shape[1], *lists)
+        launch("rerank.keep_nearest", m, *lists, ties, k, *found)
+        return found
+
 
 def _free_bytes() -> int:
     """Count what the device has free and what CuPy's pool holds unused, within the pool's limit."""

@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from gpudpc.backend import Backend, on_device
+from gpudpc.backend import Backend
 from gpudpc.backend.runs import gather
 from gpudpc.index import Index
-from gpudpc.index.build import restore_index
 from gpudpc.methods.clustering import Clustering
 from gpudpc.methods.membership import nearest_labels
-from gpudpc.rows import hand_back, to_numpy
+from gpudpc.rows import all_on_host, hand_back
 from gpudpc.scaling import Scaler
-from gpudpc.training import Training, peak_rows, pick_store
+from gpudpc.training import Training, peak_rows, reopen_index
 
 _WORKING_BYTES = 256  # for each point, beside its coordinates, when a model is used again
 
@@ -62,10 +61,7 @@ def flatten(fitted: Fitted) -> Sections:
     """Return the state on the host."""
     sections = {name: part._asdict() for name, part in vars(fitted).items() if name != "index"}
     sections["index"] = fitted.index.layout()
-    return {
-        name: {key: _on_host(value) for key, value in section.items()}
-        for name, section in sections.items()
-    }
+    return {name: all_on_host(section) for name, section in sections.items()}
 
 
 def restore(backend: Backend, sections: Sections, analysis_type: type) -> Fitted:
@@ -78,20 +74,10 @@ def restore(backend: Backend, sections: Sections, analysis_type: type) -> Fitted
             if key != "originals"  # only ever read a few rows at a time
         }
 
-    store, points = backend, sections["index"].get("points")
-    if points is not None:
-        n, d = points.shape
-        store = pick_store(backend, n, d, points[0].nbytes, n * _WORKING_BYTES)
     return Fitted(
-        restore_index(backend, store, sections["index"]),
+        reopen_index(backend, sections["index"], _WORKING_BYTES),
         Training(originals=sections["training"]["originals"], **moved("training")),
         Scaler(**sections["scaler"]),
         analysis_type(**moved("analysis")),
         Clustering(**moved("clustering")),
     )
-
-
-def _on_host(value: Any) -> Any:
-    if isinstance(value, np.ndarray) or on_device(value):
-        return to_numpy(value)
-    return value.item() if isinstance(value, np.generic) else value

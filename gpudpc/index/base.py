@@ -36,6 +36,8 @@ class Effort(NamedTuple):
 
     n_probes: int  # cells at the most
     remoteness: float  # of a cell at the most
+    spares: int = 0  # places beyond k in a shortlist from the sketches; 0 takes no shortlist
+    trust: float = 0.0  # a shortlist must reach this far, for each unit of the true distance
 
 
 EXACT = Effort(0, 0.0)
@@ -62,7 +64,7 @@ class Index(ABC):
     Positions may differ between backends, so they never decide anything: `ids` breaks ties.
     """
 
-    recall: float | None = None  # the lowest sampled recall of an approximate `knn` so far
+    recall: float | None = None  # the sampled recall of the last approximate `knn`
 
     def __init__(self, backend: Backend, ids: Array, dimension: int | None) -> None:
         self.backend = backend

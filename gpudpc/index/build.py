@@ -6,11 +6,12 @@ import numpy as np
 
 from gpudpc.backend import Array, Backend
 from gpudpc.index.base import Effort, Index
-from gpudpc.index.cells import CellIndex
+from gpudpc.index.cells import CellIndex, Cells
 from gpudpc.index.coordinates import CoordinateIndex
-from gpudpc.index.kmeans import find_cells
+from gpudpc.index.kmeans import find_centres, nearest_cells, training_ids
 from gpudpc.index.matrix import MatrixIndex
-from gpudpc.index.tiles import TileIndex
+from gpudpc.index.sketch import Projection, fit_projection, most_width, project
+from gpudpc.index.tiles import TileIndex, flat_index
 from gpudpc.index.tree import TreeIndex
 
 MOST_TREE_COLUMNS = 12
@@ -18,6 +19,8 @@ NEIGHBORS = ("auto", "exact", "approximate")
 # Pairs times columns, with a few more for the scan, that take about 3 s on two cores.
 _SLOW_EXACT_SEARCH = 1.5e11
 _SCAN_COLUMNS = 16
+_TREE_VALUE_BYTES = 32  # for each coordinate: its copies in id order, in the tree, and as a query
+_STRIPS = 8  # of columns, in which wide rows are reordered
 
 
 def build_index(
@@ -28,23 +31,43 @@ def build_index(
     `rows` and `by_id` are arrays of `store`. A tree is faster than any approximate search, so few
     columns are always searched exactly.
     """
-    xp, n, d = backend.xp, len(by_id), rows.shape[1]
+    n, d = len(by_id), rows.shape[1]
     if d <= MOST_TREE_COLUMNS:
         points = backend.take_rows(rows, by_id)
         ids = backend.tree_order(points)
         return TreeIndex(backend, backend.take_rows(points, ids), ids)
+    if not _is_approximate(n, d, neighbors):
+        return flat_index(backend, _reorder(store, rows, by_id), store)
+    ids, cells = _sort_by_cell(backend, store, rows, by_id)
+    return CellIndex(backend, _reorder(store, rows, by_id[store.asarray(ids)]), ids, store, cells)
 
+
+def index_bytes(n_points: int, d: int, itemsize: int, neighbors: str) -> int:
+    """Bound the memory for each point that an index takes beside one copy of the rows."""
+    if d <= MOST_TREE_COLUMNS:
+        return (d + 1) * _TREE_VALUE_BYTES
+    width = most_width(n_points, d) if _is_approximate(n_points, d, neighbors) else 0
+    return d * itemsize // _STRIPS + 4 * width + 32
+
+
+def _is_approximate(n: int, d: int, neighbors: str) -> bool:
     slow = n * n * (d + _SCAN_COLUMNS) > _SLOW_EXACT_SEARCH
-    if neighbors == "exact" or (neighbors == "auto" and not slow):
-        return TileIndex(backend, _reorder(store, rows, by_id), xp.arange(n, dtype=np.int32), store)
+    return neighbors == "approximate" or (neighbors == "auto" and slow)
 
-    unordered = TileIndex(backend, rows, xp.arange(len(rows), dtype=np.int32), store)
-    centres, cells = find_cells(unordered, backend.asarray(by_id))
-    cells = cells[backend.asarray(by_id)]
+
+def _sort_by_cell(
+    backend: Backend, store: Backend, rows: Array, by_id: Array
+) -> tuple[Array, Cells]:
+    """Draw the cells, and return them with the ids in their order."""
+    xp, n = backend.xp, len(by_id)
+    sample = backend.asarray(store.take_rows(rows, by_id[store.asarray(training_ids(n))]))
+    if projection := fit_projection(flat_index(backend, sample), n):
+        sample, rows = project(backend, projection, sample), project(store, projection, rows)
+    centres = find_centres(backend, sample, n)
+    cells = nearest_cells(backend, centres, rows)[backend.asarray(by_id)]
     ids = xp.argsort(cells, kind="stable").astype(np.int32)
     edges = xp.searchsorted(cells[ids], xp.arange(len(centres) + 1, dtype=np.int32))
-    points = _reorder(store, rows, by_id[store.asarray(ids)])
-    return CellIndex(backend, points, ids, centres, edges, store=store)
+    return ids, Cells(centres, backend.to_host(edges), projection)
 
 
 def _reorder(store: Backend, rows: Array, picks: Array) -> Array:
@@ -52,7 +75,7 @@ def _reorder(store: Backend, rows: Array, picks: Array) -> Array:
     step = store.batch_size(len(picks) * rows.itemsize)
     if step >= rows.shape[1]:
         return store.take_rows(rows, picks)
-    step = max(step, -(-rows.shape[1] // 8))
+    step = max(step, -(-rows.shape[1] // _STRIPS))
     for start in range(0, rows.shape[1], step):
         columns = rows[:, start : start + step]
         columns[: len(picks)] = store.take_rows(columns, picks)
@@ -72,6 +95,7 @@ def restore_index(backend: Backend, store: Backend, layout: dict[str, Any]) -> I
         return TreeIndex(backend, points, ids)
     if "centres" not in layout:
         return TileIndex(backend, points, ids, store)
-    centres = backend.asarray(layout["centres"])
-    effort = Effort(*(layout[name] for name in Effort._fields))
-    return CellIndex(backend, points, ids, centres, layout["edges"], effort, store)
+    projection = Projection(*(layout[n] for n in Projection._fields)) if "axes" in layout else None
+    cells = Cells(backend.asarray(layout["centres"]), layout["edges"], projection)
+    effort = Effort(**{name: layout[name] for name in Effort._fields if name in layout})
+    return CellIndex(backend, points, ids, store, cells, effort)

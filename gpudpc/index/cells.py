@@ -1,129 +1,164 @@
 """The approximate index for many dimensions: a query meets only the cells nearest to it.
 
-Every distance that decides anything is exact, so the result is a function of the points alone. How
-far to probe is measured: a sample's true neighbours show how remote their cells can be.
+Where the points have sketches, the cells are drawn among those. A query then takes a shortlist
+from the sketches in its cells, and only the shortlist is measured in full. Each of these steps is
+exact on what it is given, so the result is a function of the points alone.
 """
 
 import math
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpudpc.backend import Array, Backend
+from gpudpc.backend import Array, Backend, on_device
 from gpudpc.backend.runs import inverse, offsets_of, tally
 from gpudpc.index.base import EXACT, Effort, Neighbors
-from gpudpc.index.kmeans import flat_index
-from gpudpc.index.tiles import TileIndex
+from gpudpc.index.effort import among, fit_probes, fit_shortlist, most_spares, remoteness
+from gpudpc.index.kmeans import nearest_cells
+from gpudpc.index.sketch import Projection, project
+from gpudpc.index.tiles import TileIndex, flat_index
 
-TARGET_RECALL = 0.95
 _RECALL_SAMPLE = 512
-_STANDARD_ERRORS = 2.5  # by which the sampled recall must clear the target
 
 
-def _remoteness(distances: Array, sizes: Array) -> Array:
-    """Rate each query's cells, given nearest first, by how little a probe would repay.
+class Cells(NamedTuple):
+    """Cell c is the positions `edges[c]:edges[c + 1]`."""
 
-    It is the points in nearer cells, times how much farther the centre is than the nearest. So a
-    query deep inside its cell probes few, and one between many cells probes them all.
-    """
-    farther = 1.0 - distances[:, :1] / (distances + (distances == 0))
-    return (sizes.cumsum(axis=1) - sizes) * farther
+    centres: Array  # among the sketches, if there is a projection
+    edges: np.ndarray
+    projection: Projection | None
 
 
 class CellIndex(TileIndex):
-    """Points sorted by cell: cell c is the positions `edges[c]:edges[c + 1]`."""
+    """Points sorted by cell."""
 
     def __init__(
         self,
         backend: Backend,
         points: Array,
         ids: Array,
-        centres: Array,
-        edges: Array,
+        store: Backend,
+        cells: Cells,
         effort: Effort = EXACT,
-        store: Backend | None = None,
     ) -> None:
         super().__init__(backend, points, ids, store)
-        self.centres = flat_index(backend, centres)
-        self.edges = backend.to_host(edges)
-        self.effort = effort  # the most that a `knn` has needed, and what new rows get
+        self.centres, self.edges, self.projection = flat_index(backend, cells.centres), *cells[1:]
+        self.effort = effort  # what the last `knn` needed, and what new rows get
+
+    @cached_property
+    def sketches(self) -> TileIndex:
+        """The points' sketches, or the points themselves if they have none."""
+        return TileIndex(self.backend, self._sketch(self.store, self.points), self.ids, self.store)
 
     def layout(self) -> dict[str, Any]:
         cells = {"centres": self.centres.points, "edges": self.edges}
-        return super().layout() | cells | self.effort._asdict()
+        projection = self.projection._asdict() if self.projection else {}
+        return super().layout() | cells | projection | self.effort._asdict()
 
     def query(self, rows: Array, k: int) -> Neighbors:
         if self.effort == EXACT:
             return super().query(rows, k)
-        backend, xp = self.backend, self.backend.xp
+        backend = self.backend
+        holder = backend if on_device(rows) else self.store
+        sketches = self._sketch(holder, rows)
         # Rows of one cell probe much the same cells, so they share their matrix products.
-        order = xp.argsort(self.centres.query(rows, 1).positions[:, 0])
-        picks = backend.to_host(order) if isinstance(rows, np.ndarray) else order
+        order = backend.xp.argsort(nearest_cells(backend, self.centres.points, sketches))
+        picks = holder.asarray(order)
 
         def answer(part: slice) -> Neighbors:
-            return self._probe(backend.asarray(rows[picks[part]]), None, k, self.effort)
+            queries, sketched = (backend.asarray(of[picks[part]]) for of in (rows, sketches))
+            return self._probe(queries, sketched, None, k, self.effort)
 
         found = self._in_parts(len(rows), k, self._probe_size(len(rows), k, self.effort), answer)
         back = inverse(backend, order)
         return Neighbors(*(backend.take_rows(part, back) for part in found))
+
+    def _sketch(self, holder: Backend, rows: Array) -> Array:
+        return project(holder, self.projection, rows) if self.projection else rows
 
     def _knn(self, own: Array, k: int, effort: Effort) -> Neighbors:
         if effort == EXACT:
             return super()._knn(own, k, effort)
 
         def answer(part: slice) -> Neighbors:
-            return self._probe(self.take(own[part]), own[part], k, effort)
+            queries = self.take(own[part])
+            sketches = self.sketches.take(own[part]) if self.projection else queries
+            return self._probe(queries, sketches, own[part], k, effort)
 
         return self._in_parts(len(own), k, self._probe_size(len(own), k, effort), answer)
 
     def _probe_size(self, n_queries: int, k: int, effort: Effort) -> int:
-        n_compared = effort.n_probes * self.size // self.centres.size
-        return self._task_size(n_queries, k + effort.n_probes, n_compared)
+        share = self.sketches.points.shape[1] / self.points.shape[1] if effort.spares else 1
+        n_compared = int(share * effort.n_probes * self.size / self.centres.size)
+        return self._task_size(n_queries, k + effort.spares + effort.n_probes, n_compared)
 
     def _effort(self, k: int) -> Effort:
         """Find the least effort that reaches the target recall on a sample; note that recall."""
         backend, own = self.backend, self.sample(_RECALL_SAMPLE)
-        truth = backend.to_host(self.knn(k, own).positions)
-        apart = np.sqrt(backend.to_host(backend.distance_tile(self.take(own), self.centres.points)))
-        order = np.argsort(apart, axis=1, kind="stable")
-        remoteness = _remoteness(np.sort(apart, axis=1), np.diff(self.edges)[order])
-        cells = np.searchsorted(self.edges, truth, "right") - 1
-        turns = np.take_along_axis(np.argsort(order, axis=1), cells, axis=1)
-        needed = np.take_along_axis(remoteness, turns, axis=1)
-        for most in np.quantile(needed, np.linspace(TARGET_RECALL, 1, 51), method="higher"):
-            recalls = np.sort((needed <= most).mean(axis=1))
-            error = recalls.std() / math.sqrt(len(recalls))
-            if recalls.mean() - _STANDARD_ERRORS * error >= TARGET_RECALL:
-                break
-        effort = Effort(int(turns[needed <= most].max()) + 1, float(most))
-        self.recall = min(float(recalls.mean()), self.recall or 1.0)
-        self.effort = Effort(
-            max(self.effort.n_probes, effort.n_probes),
-            max(self.effort.remoteness, effort.remoteness),
-        )
-        return effort
 
-    def _probe(self, queries: Array, own: Array | None, k: int, effort: Effort) -> Neighbors:
+        def on_host(found: Neighbors) -> Neighbors:
+            return Neighbors(*map(backend.to_host, found))
+
+        truth = on_host(self.knn(k, own))
+        spares, trust, lost = 0, 0.0, np.zeros(truth.positions.shape, bool)
+        if self.projection:
+            sketched = self.sketches.knn(min(k + most_spares(k), self.size - 1), own)
+            spares, trust, lost = fit_shortlist(truth, on_host(sketched))
+        squared = backend.distance_tile(self.sketches.take(own), self.centres.points)
+        probes = fit_probes(np.sqrt(backend.to_host(squared)), self.edges, truth.positions, lost)
+        self.effort = Effort(*probes, spares, trust)
+
+        found = on_host(self._knn(own, k, self.effort))
+        self.recall = float(among(truth.positions, found.positions).mean())
+        return self.effort
+
+    def _probe(
+        self, queries: Array, sketches: Array, own: Array | None, k: int, effort: Effort
+    ) -> Neighbors:
         """Search each query's nearest cells, and all the points if those hold fewer than k."""
         backend, xp = self.backend, self.backend.xp
-        apart, cells = self.centres._scan_all(queries, None, effort.n_probes)
-        wanted = (
-            _remoteness(apart, backend.asarray(np.diff(self.edges))[cells]) <= effort.remoteness
-        )
-        rows, cells = xp.nonzero(wanted)[0].astype(np.int32), cells[wanted]
-        rows = rows[xp.argsort(cells, kind="stable")]
-        offsets = backend.to_host(offsets_of(backend, tally(backend, cells, self.centres.size)))
-        counts = np.diff(offsets)
-        search = self._new_search(queries, own, k, math.inf, self._unfiltered())
-        # The busiest cells are the queries' own. Taking them first tightens the bounds early.
-        for cell in np.argsort(-counts)[: np.count_nonzero(counts)].tolist():
-            start, stop = self.edges[cell : cell + 2].tolist()
-            if start < stop:
-                self._scan(search, rows[offsets[cell] : offsets[cell + 1]], start, stop)
-        found = self._finish(search)
-        short = xp.flatnonzero(found.positions[:, -1] < 0)
-        if len(short):
-            found.distances[short], found.positions[short] = self._scan_all(
-                queries[short], search.own[short], k
-            )
+        own = xp.full(len(queries), -1, np.int32) if own is None else own
+        apart, cells = self.centres._scan_all(sketches, None, effort.n_probes)
+        sizes = backend.asarray(np.diff(self.edges))[cells]
+        cells[remoteness(apart, sizes) > effort.remoteness] = -1
+        if effort.spares:
+            shortlist = self._scan_cells(self.sketches, sketches, own, k + effort.spares, cells)
+            found = self._rerank(queries, shortlist.positions, k)
+            last = shortlist.distances[:, -1]
+            if len(unsure := xp.flatnonzero(last < effort.trust * found.distances[:, -1])):
+                again = self._scan_cells(self, queries[unsure], own[unsure], k, cells[unsure])
+                found.distances[unsure], found.positions[unsure] = again
+        else:
+            found = self._scan_cells(self, queries, own, k, cells)
+        if len(short := xp.flatnonzero(found.positions[:, -1] < 0)):
+            again = self._scan_all(queries[short], own[short], k)
+            found.distances[short], found.positions[short] = again
         return found
+
+    def _scan_cells(
+        self, points: TileIndex, queries: Array, own: Array, k: int, cells: Array
+    ) -> Neighbors:
+        """Search the points or the sketches in each query's row of `cells`, where -1 is none."""
+        backend, xp = self.backend, self.backend.xp
+        search = self._new_search(queries, own, k, math.inf, self._unfiltered())
+        # After its nearest cell, a query's bound lets few points of the others through.
+        for turn in (cells[:, :1], cells[:, 1:]):
+            rows, visited = xp.nonzero(turn >= 0)[0].astype(np.int32), turn[turn >= 0]
+            rows = rows[xp.argsort(visited)]
+            counts = tally(backend, visited, self.centres.size)
+            offsets = backend.to_host(offsets_of(backend, counts))
+            for cell in np.flatnonzero(np.diff(offsets) * np.diff(self.edges)).tolist():
+                visitors = rows[offsets[cell] : offsets[cell + 1]]
+                points._scan(search, visitors, *self.edges[cell : cell + 2].tolist())
+        return self._finish(search)
+
+    def _rerank(self, queries: Array, shortlist: Array, k: int) -> Neighbors:
+        backend, store = self.backend, self.store
+        arguments = (store.asarray(queries), self.points, store.asarray(shortlist), self._ties)
+        squared, positions = map(backend.asarray, store.rerank(*arguments, k))
+        return Neighbors(backend.xp.sqrt(squared, out=squared), positions)
+
+    @cached_property
+    def _ties(self) -> Array:
+        return self.store.asarray(self.ids)

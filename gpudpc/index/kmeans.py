@@ -7,31 +7,41 @@ import numpy as np
 from gpudpc.backend import Array, Backend
 from gpudpc.backend.runs import tally
 from gpudpc.index.base import spread_sample
-from gpudpc.index.tiles import TileIndex
+from gpudpc.index.tiles import flat_index
 
 _TRAINING_POINTS = 32  # to a cell
 _ROUNDS = 5
 
 
-def flat_index(backend: Backend, centres: Array) -> TileIndex:
-    """Index a few rows exactly, with their numbers as ids."""
-    return TileIndex(backend, centres, backend.xp.arange(len(centres), dtype=np.int32))
+def training_ids(n_points: int) -> np.ndarray:
+    """Pick the points from which the centres are found."""
+    n_cells = _count_cells(n_points)
+    count = max(n_cells, min(_TRAINING_POINTS * n_cells, n_points // 8))  # as budgeted
+    return spread_sample(n_points, count, 0)
 
 
-def find_cells(points: TileIndex, by_id: Array) -> tuple[Array, Array]:
-    """Return the cells' centres, and the cell of each of `points.points`.
-
-    `by_id` lists the rows that are distinct points, in the order of their ids.
-    """
-    backend, xp = points.backend, points.backend.xp
-    n_cells = round(math.sqrt(len(by_id)))
-    count = max(n_cells, min(_TRAINING_POINTS * n_cells, len(by_id) // 8))  # as budgeted
-    sample = points.take(by_id[backend.asarray(spread_sample(len(by_id), count, 0))])
-    centres = sample[backend.asarray(spread_sample(len(sample), n_cells, 1))]
+def find_centres(backend: Backend, sample: Array, n_points: int) -> Array:
+    """Return the centres of the cells for this many points, with near ones next to each other."""
+    centres = sample[backend.asarray(spread_sample(len(sample), _count_cells(n_points), 1))]
     for _ in range(_ROUNDS):
-        cells = flat_index(backend, centres).query(sample, 1).positions[:, 0]
-        centres = _means(backend, sample, backend.asarray(cells), len(centres))
-    return centres, xp.ravel(flat_index(backend, centres).query(points.points, 1).positions)
+        centres = _means(backend, sample, nearest_cells(backend, centres, sample), len(centres))
+    return centres[backend.asarray(_tour(backend.to_host(centres)))]
+
+
+def nearest_cells(backend: Backend, centres: Array, rows: Array) -> Array:
+    """Return the cell of each row, which may be on the host."""
+    return backend.xp.ravel(flat_index(backend, centres).query(rows, 1).positions)
+
+
+def _tour(centres: np.ndarray) -> np.ndarray:
+    """Order the cells so that a run of queries probes few of them, which then stay in cache."""
+    from scipy.cluster.hierarchy import leaves_list, ward
+
+    return leaves_list(ward(centres)) if len(centres) > 2 else np.arange(len(centres))
+
+
+def _count_cells(n_points: int) -> int:
+    return round(math.sqrt(n_points))
 
 
 def _means(backend: Backend, rows: Array, groups: Array, n_groups: int) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpudpc.backend import Array, Search
+from gpudpc.backend import Array, Backend, Search
 from gpudpc.index.base import Filter, Neighbors
 from gpudpc.index.coordinates import CoordinateIndex
 from gpudpc.index.sweeps import SweepingIndex
@@ -72,3 +72,8 @@ class TileIndex(CoordinateIndex, SweepingIndex):
 
         self.backend.map(fill, range(0, n_queries, step))
         return found
+
+
+def flat_index(backend: Backend, rows: Array, store: Backend | None = None) -> TileIndex:
+    """Index rows as they are, with their numbers as ids."""
+    return TileIndex(backend, rows, backend.xp.arange(len(rows), dtype=np.int32), store)
