@@ -16,7 +16,8 @@ from bench.workloads import WORKLOADS
 
 WARM_UP_ROWS = 3000
 REPEATS = 3
-ONE_RUN_SECONDS = 5  # a longer run is not repeated: its warm-up and its noise no longer count
+LEAST_SECONDS, MOST_SECONDS = 0.5, 5  # of timed runs: short ones repeat more often, long ones less
+ONE_RUN_SECONDS = 20  # a longer run is not repeated: its warm-up no longer counts
 TIME_LIMIT = 180
 
 
@@ -62,6 +63,13 @@ def peak_megabytes(call):
     return call(), read("VmHWM") - before
 
 
+def _is_enough(times: list[float]) -> bool:
+    """Say whether to stop. The first run is the warm-up, unless it is the only one."""
+    if len(times) == 1:
+        return times[0] > ONE_RUN_SECONDS
+    return sum(times[1:]) > (LEAST_SECONDS if len(times) > REPEATS else MOST_SECONDS)
+
+
 def _run(case: Case) -> Result:
     from sklearn.metrics import adjusted_rand_score
 
@@ -70,17 +78,16 @@ def _run(case: Case) -> Result:
     X, y = WORKLOADS[case.workload](case.n, case.d)
     if "Dask" not in case.job:
         JOBS[case.job](X[:WARM_UP_ROWS].copy(), case.backend)()
-    call, times, peaks = JOBS[case.job](X, case.backend), [], []
-    while len(times) <= REPEATS and min(times, default=0) < ONE_RUN_SECONDS:
+    call, times, peak = JOBS[case.job](X, case.backend), [], None
+    while not _is_enough(times):
         found = None  # frees the last result first
         start = time.perf_counter()
-        found, peak = peak_megabytes(call)
+        found, peak = (call(), peak) if times else peak_megabytes(call)
         times.append(time.perf_counter() - start)
-        peaks.append(peak)
     labels = getattr(found, "labels_", found)
     return Result(
         statistics.median(times[1:] or times),
-        None if case.job in COMMANDS else peaks[0],
+        None if case.job in COMMANDS else peak,
         adjusted_rand_score(y, labels) if isinstance(labels, np.ndarray) else None,
         found.recall_ if getattr(found, "neighbors_", None) == "approximate" else None,
     )

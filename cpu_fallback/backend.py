@@ -105,7 +105,7 @@ class CpuBackend:
 
     def mutual_mask(self, neighbors: np.ndarray) -> np.ndarray:
         mutual = np.empty(neighbors.shape, np.bool_)
-        grain = (1 << 20) // (neighbors.shape[1] + 1) ** 2 + 1
+        grain = (1 << 19) // (neighbors.shape[1] + 1) ** 2 + 1
         self.pool.run(forests.mark_mutual, len(neighbors), grain, neighbors, mutual)
         return mutual
 

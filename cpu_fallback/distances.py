@@ -69,6 +69,29 @@ def four_distances(
     squared[at], squared[at + 1], squared[at + 2], squared[at + 3] = s0, s1, s2, s3
 
 
+@helper
+def insert_point(
+    squared: np.ndarray,
+    positions: np.ndarray,
+    query: int,
+    length: int,
+    ties: np.ndarray,
+    apart: float,
+    point: int,
+) -> None:
+    """Offer a point to the first `length` slots of a query's row in a search."""
+    row, slot = np.uint64(query), length
+    while slot > 0 and apart <= squared[row, np.uint64(slot - 1)]:
+        held, other = squared[row, np.uint64(slot - 1)], positions[row, np.uint64(slot - 1)]
+        if apart == held and (other < 0 or ties[other] < ties[point]):
+            break
+        if slot < length:
+            squared[row, np.uint64(slot)], positions[row, np.uint64(slot)] = held, other
+        slot -= 1
+    if slot < length:
+        squared[row, np.uint64(slot)], positions[row, np.uint64(slot)] = apart, point
+
+
 @jit
 def _fill_tile(
     start: int, stop: int, queries: np.ndarray, leaves: np.ndarray, tile: np.ndarray

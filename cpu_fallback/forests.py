@@ -3,6 +3,7 @@
 import numpy as np
 
 from cpu_fallback.jit import helper, jit
+from cpu_fallback.lanes import LANES, equal_to
 
 
 @jit
@@ -36,9 +37,16 @@ def join(parents: np.ndarray, heads: np.ndarray, tails: np.ndarray) -> None:
 def mark_mutual(start: int, stop: int, neighbors: np.ndarray, mutual: np.ndarray) -> None:
     """Mark the entries of the rows `start:stop` that name another row which names them back."""
     k = neighbors.shape[1]
-    for i in range(start, stop):
-        for slot in range(k):
-            j, found = np.uint32(neighbors[i, slot]), False
-            for other in range(k):
-                found |= neighbors[j, other] == i
-            mutual[i, slot] = found & (j != i)
+    last = (k - 1) // LANES * LANES  # where a row's last vector starts
+    in_row = (1 << (k - last)) - 1
+    for i in range(np.uint64(start), np.uint64(stop)):
+        for slot in range(np.uint64(k)):
+            j, found = np.int64(neighbors[i, slot]), 0
+            if j * k + last + LANES <= neighbors.size:
+                found = equal_to(neighbors, j * k + last, i) & in_row
+                for first in range(0, last, LANES):
+                    found |= equal_to(neighbors, j * k + first, i)
+            else:  # a vector would reach past the end
+                for other in range(k):
+                    found |= neighbors[j, other] == np.int64(i)
+            mutual[i, slot] = (found != 0) & (j != np.int64(i))

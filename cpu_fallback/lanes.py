@@ -17,6 +17,7 @@ LIST_STEP = 4  # a sorted list's length is a multiple of this
 
 intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
+_FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 
 
 class Vectors:
@@ -57,6 +58,15 @@ class Vectors:
         first = self.builder.insert_element(blank, value, _I32(0))
         return self.builder.shuffle_vector(first, blank, ir.VectorType(_I32, width)([0] * width))
 
+    def constant(self, value: float) -> Any:
+        return _FLOATS([value] * LANES)
+
+    def call(self, name: str, *arguments: Any) -> Any:
+        """Apply one of LLVM's own functions to float64 vectors."""
+        module, kind = self.builder.module, ir.FunctionType(_FLOATS, [_FLOATS] * len(arguments))
+        function = cgutils.get_or_insert_function(module, kind, f"llvm.{name}.v{LANES}f64")
+        return self.builder.call(function, arguments)
+
     def bits(self, flags: Any) -> Any:
         return self.builder.zext(self.builder.bitcast(flags, ir.IntType(LANES)), _I64)
 
@@ -64,19 +74,34 @@ class Vectors:
         """Return the larger in each lane, or `second` where either is NaN."""
         return self.builder.select(self.builder.fcmp_ordered(">", first, second), first, second)
 
+    def outside(self, x: Any, low: Any, high: Any) -> Any:
+        """Return how far x is outside `low..high`; NaN where that range ends at NaN."""
+        below = self.larger(self.builder.fsub(low, x), ir.Constant(x.type, None))
+        return self.larger(below, self.builder.fsub(x, high))
+
+    def add_squares(self, n_columns: Any, apart: Callable[[Any], Any]) -> Any:
+        """Sum `apart(column)` squared, from the first column to the last."""
+        builder = self.builder
+        total = cgutils.alloca_once_value(builder, self.constant(0.0))
+        with cgutils.for_range(builder, n_columns) as column:
+            gap = apart(column.index)
+            builder.store(builder.fadd(builder.load(total), builder.fmul(gap, gap)), total)
+        return builder.load(total)
+
     def sum_squares(self, gap: Callable[[Any, Any], Any], rows_per_column: int) -> Any:
         """Sum `gap(offset, coordinate)` squared over columns; store it, and mask it by bound."""
         builder = self.builder
         _, group, query, n_columns, bound, out, out_offset = self.arguments
         step = _I64(LANES * rows_per_column)
         start = builder.mul(builder.mul(group, n_columns), step)
-        total = cgutils.alloca_once_value(builder, self.repeat(ir.DoubleType()(0.0)))
-        with cgutils.for_range(builder, n_columns) as column:
-            coordinate = self.repeat(builder.load(builder.gep(query, [column.index])))
-            apart = gap(builder.add(start, builder.mul(column.index, step)), coordinate)
-            builder.store(builder.fadd(builder.load(total), builder.fmul(apart, apart)), total)
-        self.store(builder.load(total), out, out_offset)
-        return self.bits(builder.fcmp_ordered("<=", builder.load(total), self.repeat(bound)))
+
+        def apart(column: Any) -> Any:
+            coordinate = self.repeat(builder.load(builder.gep(query, [column])))
+            return gap(builder.add(start, builder.mul(column, step)), coordinate)
+
+        total = self.add_squares(n_columns, apart)
+        self.store(total, out, out_offset)
+        return self.bits(builder.fcmp_ordered("<=", total, self.repeat(bound)))
 
 
 @intrinsic
@@ -104,9 +129,8 @@ def box_distances(
         builder, data = vectors.builder, vectors.arguments[0]
 
         def gap(at: Any, x: Any) -> Any:
-            below = builder.fsub(vectors.load(data, at), x)
-            above = builder.fsub(x, vectors.load(data, builder.add(at, _I64(LANES))))
-            return vectors.larger(vectors.larger(below, ir.Constant(x.type, None)), above)
+            ends = (vectors.load(data, builder.add(at, _I64(end))) for end in (0, LANES))
+            return vectors.outside(x, *ends)
 
         return vectors.sum_squares(gap, 2)
 
@@ -124,6 +148,19 @@ def not_below(_: Any, values: Any, offset: Any, less: Any, less_offset: Any, flo
         return vectors.bits(vectors.builder.fcmp_unordered(">=", rest, vectors.repeat(least)))
 
     return types.int64(values, offset, less, less_offset, types.float32), body
+
+
+@intrinsic
+def equal_to(_: Any, values: Any, offset: Any, wanted: Any) -> Any:
+    """Return a bit for each int32 value that equals `wanted`."""
+
+    def body(*context: Any) -> Any:
+        vectors = Vectors(*context)
+        builder, (data, at, wanted) = vectors.builder, vectors.arguments
+        repeated = vectors.repeat(builder.trunc(wanted, _I32))
+        return vectors.bits(builder.icmp_signed("==", vectors.load(data, at), repeated))
+
+    return types.int64(values, offset, wanted), body
 
 
 @intrinsic

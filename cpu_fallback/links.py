@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cpu_fallback import links_edges, links_merge
+from cpu_fallback import links_edges, links_gaussians, links_merge
 
 if TYPE_CHECKING:
     from cpu_fallback.backend import CpuBackend
 
 # Edges summed by one call. The order of the sums follows from it, so it is not the pool's choice.
-_EDGES_AT_ONCE = 1 << 16
+_EDGES_AT_ONCE, _FEWEST_ROWS = 1 << 16, 2048
 _GRAIN = 1 << 14
 
 
@@ -21,6 +21,11 @@ class CpuLinks:
 
     def __init__(self, backend: CpuBackend) -> None:
         self._pool = backend.pool
+
+    def row_means(self, distances: np.ndarray) -> np.ndarray:
+        means = np.empty(len(distances))
+        self._pool.run(links_edges.average_rows, len(means), 4 * _GRAIN, distances, means)
+        return means
 
     def neighbor_means(self, values: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
         means = np.empty(len(values))
@@ -39,7 +44,7 @@ class CpuLinks:
         self, edges: Any, groups: np.ndarray, n_groups: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         n, k = edges.neighbors.shape
-        inner, rows = np.empty(n), _EDGES_AT_ONCE // k + 1
+        inner, rows = np.empty(n), min(_EDGES_AT_ONCE // k, max(n // 4, _FEWEST_ROWS)) + 1
 
         def crossing(start: int) -> tuple[np.ndarray, np.ndarray]:
             ends, sums = np.empty((rows * k, 2), np.int32), np.empty((rows * k, 2))
@@ -87,9 +92,16 @@ class CpuLinks:
         self._pool.run(step, len(labels), _GRAIN)
         return results
 
+    def moments(
+        self, points: np.ndarray, weights: np.ndarray, labels: np.ndarray, k: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        d = points.shape[1]
+        totals, means, covariances = np.zeros(k), np.zeros((k, 3)), np.zeros((k, 3, 3))
+        links_gaussians.add_moments(points, weights, labels, totals, means, covariances)
+        return totals, means[:, :d] + points[0], covariances[:, :d, :d]
+
     def likeliest(self, points: np.ndarray, labels: np.ndarray, models: Any) -> np.ndarray:
         picked = np.empty_like(labels)
-        self._pool.run(
-            links_edges.pick_likeliest, len(labels), 4 * _GRAIN, points, labels, *models, picked
-        )
+        job = (points, labels, *models, picked)
+        self._pool.run(links_gaussians.pick_likeliest, len(labels), _GRAIN, *job)
         return picked

@@ -4,11 +4,24 @@ import math
 
 import numpy as np
 
-from cpu_fallback.jit import helper, jit
+from cpu_fallback.exp_lanes import exponentiate
+from cpu_fallback.jit import jit
+from cpu_fallback.lanes import LANES
 
 # Points that are close in the order of the index cross the same borders, so most edges can be
-# added to one of the last few links.
-_RECENT_LINKS = 8
+# added to a recent link, which a small hash table finds.
+_RECENT_BITS = 12
+_CACHED_EDGES = 512
+
+
+@jit
+def average_rows(start: int, stop: int, distances: np.ndarray, means: np.ndarray) -> None:
+    """Fill `means` for the rows `start:stop`."""
+    for i in range(np.uint64(start), np.uint64(stop)):
+        total = 0.0
+        for slot in range(np.uint64(distances.shape[1])):
+            total += distances[i, slot]
+        means[i] = total / distances.shape[1]
 
 
 @jit
@@ -74,30 +87,49 @@ def sum_edges(
 
     `inner[i]` gets the affinity of i's other edges.
     """
-    count = 0
-    for i in range(start, stop):
-        own, kept, rate = groups[i], 0.0, sharpness / spacing[i]
-        for slot in range(neighbors.shape[1]):
-            j, d = np.uint32(neighbors[i, slot]), distances[i, slot]
-            if j == i:
-                continue
-            affinity = math.exp(-(d * rate) * (d / spacing[j]))
-            affinity = affinity * (1.0 if mutual[i, slot] else one_way) + floor
-            affinity *= math.sqrt(weights[i] * weights[j])
-            if groups[j] == own:
-                kept += affinity
-                continue
-            level = max(0.5 * (levels[i] + levels[j]), math.log(0.5 * d))
-            low, high = min(own, groups[j]), max(own, groups[j])
-            link, oldest = count - 1, max(0, count - _RECENT_LINKS)
-            while link >= oldest and (ends[link, 0] != low or ends[link, 1] != high):
-                link -= 1
-            if link < oldest:
-                link, count = count, count + 1
+    k, count = np.uint64(neighbors.shape[1]), 0
+    step = _CACHED_EDGES // neighbors.shape[1] + 1
+    affinities = np.zeros(step * neighbors.shape[1] + LANES)
+    leaving = np.empty((len(affinities), 3), np.uint32)  # place in `affinities`, point and slot
+    recent = np.full(1 << _RECENT_BITS, -1, np.int32)
+    for first in range(start, stop, step):
+        rows, edge = (np.uint64(first), np.uint64(min(first + step, stop))), np.uint32(0)
+        for i in range(*rows):
+            rate = -sharpness / spacing[i]
+            for slot in range(k):
+                d = distances[i, slot]
+                affinities[edge] = d * rate * (d / spacing[np.uint32(neighbors[i, slot])])
+                edge = np.uint32(edge + 1)
+        for offset in range(0, np.int64(edge), LANES):
+            exponentiate(affinities, offset)
+
+        edge = n_leaving = np.uint32(0)
+        for i in range(*rows):
+            kept = 0.0
+            for slot in range(k):
+                j = np.uint32(neighbors[i, slot])
+                affinity = affinities[edge] * (1.0 if mutual[i, slot] else one_way) + floor
+                if weights[i] * weights[j] != 1.0:
+                    affinity *= math.sqrt(weights[i] * weights[j])
+                stays, affinities[edge] = groups[j] == groups[i], affinity
+                kept += affinity * (stays & (j != i))
+                leaving[n_leaving, 0], leaving[n_leaving, 1], leaving[n_leaving, 2] = edge, i, slot
+                edge, n_leaving = np.uint32(edge + 1), np.uint32(n_leaving + (not stays))
+            inner[i] = kept
+
+        for place in range(n_leaving):
+            head, seat = leaving[place, 1], leaving[place, 2]
+            tail, affinity = np.uint32(neighbors[head, seat]), affinities[leaving[place, 0]]
+            level = max(0.5 * (levels[head] + levels[tail]), math.log(0.5 * distances[head, seat]))
+            low, high = min(groups[head], groups[tail]), max(groups[head], groups[tail])
+            spot = np.uint32(low * 0x9E3779B1 + high * 0x85EBCA77) >> (32 - _RECENT_BITS)
+            link = recent[spot]
+            if link < 0 or ends[link, 0] != low or ends[link, 1] != high:
+                link = recent[spot] = count
                 ends[link, 0], ends[link, 1], sums[link, 0], sums[link, 1] = low, high, 0.0, 0.0
+                count += 1
             sums[link, 0] += affinity
             sums[link, 1] += affinity * level
-        inner[i] = kept
     return count
 
 
@@ -150,41 +182,3 @@ def step(
                     best, most = label, tally[label]
                 tally[label] = 0
         new_labels[i], new_values[i] = best, most // (last - first)
-
-
-@helper
-def _score(
-    x: float, y: float, z: float, means: np.ndarray, factors: np.ndarray, c: np.uint32
-) -> float:
-    x, y, z = x - means[c, 0], y - means[c, 1], z - means[c, 2]
-    u = factors[c, 0, 0] * x
-    v = factors[c, 1, 0] * x + factors[c, 1, 1] * y
-    w = factors[c, 2, 0] * x + factors[c, 2, 1] * y + factors[c, 2, 2] * z
-    return -0.5 * (u * u + v * v + w * w)
-
-
-@jit
-def pick_likeliest(
-    start: int,
-    stop: int,
-    points: np.ndarray,
-    labels: np.ndarray,
-    means: np.ndarray,
-    factors: np.ndarray,
-    offsets: np.ndarray,
-    starts: np.ndarray,
-    rivals: np.ndarray,
-    picked: np.ndarray,
-) -> None:
-    """Fill `picked` for the points `start:stop`."""
-    d = points.shape[1]
-    for i in range(start, stop):
-        x, y, z = points[i, 0], points[i, 1] if d > 1 else 0.0, points[i, 2] if d > 2 else 0.0
-        own = best = np.uint32(labels[i])
-        most = offsets[own] + _score(x, y, z, means, factors, own)
-        for place in range(starts[own], starts[own + 1]):
-            rival = np.uint32(rivals[np.uint64(place)])
-            score = offsets[rival] + _score(x, y, z, means, factors, rival)
-            if score > most + 1e-6:
-                best, most = rival, score
-        picked[i] = best

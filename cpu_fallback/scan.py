@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cpu_fallback.distances import four_distances
+from cpu_fallback.distances import four_distances, insert_point
 from cpu_fallback.jit import helper, jit
 from cpu_fallback.lanes import LANES, keep_larger, lowest_bit, not_below
 from cpu_fallback.selection import select
@@ -207,20 +207,4 @@ def _measure(
         four_distances(queries, block, pairs, place, terms, exact)
     for place in range(n_pairs):
         query, point = pairs[0, place], start + pairs[1, place]
-        _insert(squared[query], positions[query], ties, exact[place], point)
-
-
-@helper
-def _insert(
-    squared: np.ndarray, positions: np.ndarray, ties: np.ndarray, apart: float, point: int
-) -> None:
-    slot = k = len(squared)
-    while slot > 0 and apart <= squared[slot - 1]:
-        other = positions[slot - 1]
-        if apart == squared[slot - 1] and (other < 0 or ties[other] < ties[point]):
-            break
-        if slot < k:
-            squared[slot], positions[slot] = squared[slot - 1], other
-        slot -= 1
-    if slot < k:
-        squared[slot], positions[slot] = apart, point
+        insert_point(squared, positions, query, squared.shape[1], ties, exact[place], point)

@@ -13,6 +13,9 @@ from cpu_fallback.distances import pack_leaves
 from cpu_fallback.jit import jit
 from cpu_fallback.lanes import LANES
 from cpu_fallback.pool import Pool
+from cpu_fallback.tree_batches import search_batches
+
+_MOST_COLUMNS, _MOST_SLOTS, _SPARSEST = 3, 64, 2  # of a search in batches
 
 
 class CpuTree:
@@ -39,9 +42,24 @@ class CpuTree:
         key_ranges = self.boxes[:0]
         if len(keys):
             key_ranges = self._ranges(pack_leaves(np.where(keys < 0, np.nan, keys)[:, None]))
-        grain = max(1, 16384 // (self.leaves.shape[1] ** 2 * (search.squared.shape[1] + 2)))
+        (m, k), d = search.squared.shape, self.leaves.shape[1]
+        grain = max(1, 16384 // (d * d * (k + 2)))
         tree = (self.leaves, self.boxes, key_ranges, self.first_leaf)
-        self.pool.run(tree_search.search_range, len(search.own), grain, *tree, *search)
+        if self._suits_batches(search):
+            flat = (tuple(range(d)), self.leaves.ravel(), self.boxes, self.first_leaf)
+            job = (*flat, search.queries, search.own, search.ties, search.squared, search.positions)
+            if not sum(self.pool.run(search_batches, -(-m // LANES), grain // 4 + 1, *job)):
+                return
+            grain *= 16
+        self.pool.run(tree_search.search_range, m, grain, *tree, *search)
+
+    def _suits_batches(self, search: Any) -> bool:
+        """Say whether each 16 queries are likely to need much the same few leaves."""
+        own, (m, k) = search.own, search.squared.shape
+        if len(search.keys) or not m or self.leaves.shape[1] > _MOST_COLUMNS or k > _MOST_SLOTS:
+            return False
+        n_spanned = LANES * len(self.leaves) if own[0] < 0 else abs(int(own[-1]) - int(own[0]))
+        return n_spanned <= _SPARSEST * m
 
     def radius_sum(
         self, own: np.ndarray, weights: np.ndarray, bound: float, profile: str, radius: float

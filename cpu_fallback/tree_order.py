@@ -8,6 +8,7 @@ from cpu_fallback.pool import Pool
 from cpu_fallback.selection import select
 
 _CACHED_WIDTH = 1 << 14  # a run this short stays in cache through all its levels
+_GRAIN = 1 << 12
 _SAMPLE = 32
 
 
@@ -21,8 +22,9 @@ def tree_order(pool: Pool, points: np.ndarray) -> np.ndarray:
     targets = np.empty(n, np.int32)
     width, side = LANES << max(0, (n - 1) // LANES).bit_length(), 0
     while width > LANES:
-        last = width // 2 if width > _CACHED_WIDTH else LANES
-        grain = max(1, _CACHED_WIDTH // width)
+        is_shared = width <= max(_GRAIN, n // pool.n_threads)
+        last = LANES if is_shared and width <= _CACHED_WIDTH else width // 2
+        grain = max(1, _GRAIN // width) if last == LANES else _CACHED_WIDTH // width + 1
         pool.run(_split_runs, -(-n // width), grain, sides, targets, side, width, last)
         side = (side + (width // last).bit_length() - 1) % 2
         width = last

@@ -21,6 +21,35 @@ def suits(key: int, low: int, high: int) -> bool:
     return key >= 0 and (key < low or key > high)
 
 
+@helper
+def home_leaf(
+    boxes: np.ndarray, first_leaf: int, position: int, query: np.ndarray, apart: np.ndarray
+) -> int:
+    """Return a point's leaf, or for position -1 the leaf that the nearest boxes lead to."""
+    node = first_leaf + position // LANES if position >= 0 else 0
+    while node < first_leaf:
+        box_distances(boxes, node, query, len(query), 0.0, apart, 0)
+        nearest, least = 0, apart[0]
+        for lane in range(1, LANES):
+            nearer = apart[lane] < least
+            nearest, least = (lane, apart[lane]) if nearer else (nearest, least)
+        node = node * LANES + 1 + nearest
+    return node
+
+
+@helper
+def push(
+    nodes: np.ndarray, distances: np.ndarray, floor: int, depth: int, node: int, apart: float
+) -> int:
+    """Stack a node under the nearer ones above `floor`, and return the new depth."""
+    slot = depth
+    while slot > floor and distances[slot - 1] < apart:
+        nodes[slot], distances[slot] = nodes[slot - 1], distances[slot - 1]
+        slot -= 1
+    nodes[slot], distances[slot] = node, apart
+    return depth + 1
+
+
 @jit
 def search_range(
     start: int,
@@ -38,7 +67,7 @@ def search_range(
     squared: np.ndarray,
     positions: np.ndarray,
 ) -> None:
-    """Answer the queries `start:stop` of a search."""
+    """Answer those of the queries `start:stop` of a search that have no point yet."""
     d, k, filtered = leaves.shape[1], squared.shape[1], len(keys) > 0
     n_steps = (k + LIST_STEP - 1) // LIST_STEP
     query, apart = np.empty(d), np.empty(LANES)
@@ -46,20 +75,15 @@ def search_range(
     # A tag is the tie-breaker above the position, so one comparison orders equal distances.
     tags, waiting = np.empty(n_steps * LIST_STEP, np.int64), np.empty(STACK, np.int64)
     for i in range(start, stop):
+        if positions[i, 0] >= 0:
+            continue
         for column in range(d):
             query[column] = queries[i, column]
         worst = squared[i, k - 1]
         for slot in range(len(best)):
             best[slot], tags[slot] = worst, -1
         itself = own[i]
-        top = first_leaf + itself // LANES if itself >= 0 else 0
-        while top < first_leaf:  # a new row starts at the leaf that its nearest boxes lead to
-            box_distances(boxes, top, query, d, worst, apart, 0)
-            nearest, least = 0, apart[0]
-            for lane in range(1, LANES):
-                nearer = apart[lane] < least
-                nearest, least = (lane, apart[lane]) if nearer else (nearest, least)
-            top = top * LANES + 1 + nearest
+        top = home_leaf(boxes, first_leaf, itself, query, apart)
         node, depth, lanes = top, 0, -1
         while True:
             if node >= first_leaf:
@@ -84,13 +108,8 @@ def search_range(
                         or key_ranges[node, 0, 1, lane] > high[i]
                     ):
                         continue
-                    slot = depth
-                    while slot > floor and waiting_apart[slot - 1] < apart[lane]:
-                        waiting[slot] = waiting[slot - 1]
-                        waiting_apart[slot] = waiting_apart[slot - 1]
-                        slot -= 1
-                    waiting[slot], waiting_apart[slot] = node * LANES + 1 + lane, apart[lane]
-                    depth += 1
+                    child = node * LANES + 1 + lane
+                    depth = push(waiting, waiting_apart, floor, depth, child, apart[lane])
             while depth > 0 and waiting_apart[depth - 1] > worst:
                 depth -= 1
             if depth > 0:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpudpc import memory, scaling
 from gpudpc.backend import Array, Backend, on_device
-from gpudpc.backend.runs import gather, inverse, tally
+from gpudpc.backend.runs import gather, tally
 from gpudpc.backend.switch import open_backend
 from gpudpc.index import Index, Neighbors
 from gpudpc.index.build import MOST_TREE_COLUMNS, build_index, index_bytes, restore_index
@@ -115,7 +115,7 @@ def index_rows(
     training = Training(
         gather(backend, weights, index.ids),
         gather(backend, by_id, index.ids),
-        gather(backend, inverse(backend, index.ids), row_ids),
+        gather(backend, index.by_id, row_ids),
         weightless.astype(np.int32),
         backend.xp.empty(0),
         originals,

@@ -13,6 +13,7 @@ def with_outlier(points, factor):
     return points
 
 
+PER_QUERY = ("queries", "own", "squared", "positions")
 SHAPES = {
     "normal": lambda rng, n, d: rng.normal(size=(n, d)),
     "ties": lambda rng, n, d: rng.integers(3, size=(n, d)).astype(float),
@@ -37,6 +38,8 @@ def new_search(rng, points, k, kind):
     if kind == "new":
         own = np.full(53, -1)
         queries = (points[rng.integers(n, size=53)] + points[rng.integers(n, size=53)]) / 2
+    if kind == "beside":  # as many new rows as points, which a tree may take in batches
+        own, queries = np.full(n, -1), (3 * points + np.roll(points, 1, axis=0)) / 4
     if kind in ("filtered", "bounded"):
         own = rng.integers(n, size=75)
         queries = points[own]
@@ -77,7 +80,7 @@ def in_tree_order(backend, points):
 
 def check_tree(backend, rng, points, k):
     tree = backend.tree(backend.asarray(points))
-    for kind in ("all", "new", "filtered", "bounded"):
+    for kind in ("all", "new", "beside", "filtered", "bounded"):
         search = new_search(rng, points, k, kind)
         tree.search(sent := upload(backend, search))
         assert_same_search(backend, sent, completed(search, points))
@@ -98,6 +101,15 @@ def check_scan(backend, rng, points, k, block_size):
 def test_tree_search_on_awkward_shapes(backend, shape):
     rng = np.random.default_rng(1)
     check_tree(backend, rng, in_tree_order(backend, SHAPES[shape](rng, 600, 3)), 10)
+
+
+def test_a_batch_that_needs_very_many_leaves(backend):
+    rng = np.random.default_rng(8)
+    points = rng.normal(size=(2600, 2))  # in no order, so that every box holds every query
+    search = new_search(rng, points, 4, "all")
+    search = search._replace(**{name: getattr(search, name)[:40] for name in PER_QUERY})
+    backend.tree(backend.asarray(points)).search(sent := upload(backend, search))
+    assert_same_search(backend, sent, completed(search, points))
 
 
 @pytest.mark.parametrize(
@@ -148,7 +160,7 @@ def test_searches_with_no_queries_do_nothing(backend):
     search = new_search(np.random.default_rng(5), points, 2, "all")
     sent = upload(backend, search)
     backend.scan(sent, sent.own[:0], sent.queries, 0)
-    rows = {name: getattr(sent, name)[:0] for name in ("queries", "own", "squared", "positions")}
+    rows = {name: getattr(sent, name)[:0] for name in PER_QUERY}
     backend.tree(sent.queries).search(sent._replace(**rows))
     assert_same_search(backend, sent, search)
 

@@ -52,6 +52,8 @@ def test_neighbor_means_and_parents(backend, seed):
     there, ids = sent(backend, edges), rng.permutation(300).astype(np.int32)
     means = backend.links.neighbor_means(there.weights, there.neighbors)
     assert_allclose(backend.to_host(means), edges.weights[edges.neighbors].mean(axis=1))
+    means = backend.links.row_means(there.distances)
+    assert_allclose(backend.to_host(means), edges.distances.mean(axis=1))
     for reach in (1, edges.neighbors.shape[1]):
         found = backend.links.parents(there, backend.asarray(ids), reach)
         for ours, theirs in zip(found, dense.parents(edges, ids, reach), strict=True):
@@ -116,6 +118,21 @@ def test_walk(backend, seed):
     found = backend.links.walk(*rows, backend.asarray(labels), backend.asarray(values), 11)
     for ours, theirs in zip(found, dense.walk(edges.neighbors, labels, values), strict=True):
         assert_array_equal(backend.to_host(ours), theirs)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_moments_far_from_the_origin(backend, d):
+    rng = np.random.default_rng(d)
+    points, weights = rng.normal(1e7, 1, (200, d)), rng.uniform(0.5, 2, 200)
+    labels = rng.integers(3, size=200, dtype=np.int32)
+    found = backend.links.moments(*map(backend.asarray, (points, weights, labels)), 4)
+    for label, (total, mean, covariance) in enumerate(list(zip(*found, strict=True))[:3]):
+        own, shares = points[labels == label], weights[labels == label]
+        assert_allclose(total, shares.sum())
+        assert_allclose(mean, np.average(own, 0, shares), 1e-14)
+        expected = np.atleast_2d(np.cov(own.T, aweights=shares, bias=True))
+        assert_allclose(covariance, np.tril(expected), 1e-9)
+    assert found[0][3] == 1e-100
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])

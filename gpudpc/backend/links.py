@@ -53,6 +53,9 @@ class Links(Protocol):
     (n_links, 2) float64. The sums are the *cut*, or total affinity, and affinity times level.
     """
 
+    def row_means(self, distances: Array) -> Array:
+        """Return the mean of each row of a float64 matrix."""
+
     def neighbor_means(self, values: Array, neighbors: Array) -> Array:
         """Return the mean of float64 values over each point's neighbours."""
 
@@ -105,6 +108,12 @@ class Links(Protocol):
 
         A point gets the label whose values have the largest sum over its row of `both_ways` (the
         lower label of two equal ones), and that sum over the row's length, rounded down.
+        """
+
+    def moments(self, points: Array, weights: Array, labels: Array, k: int) -> tuple[Any, Any, Any]:
+        """Return each label's weight (at least 1e-100), mean and covariance, on the host.
+
+        The points are float64, in up to 3 columns. Only a covariance's lower triangle is filled.
         """
 
     def likeliest(self, points: Array, labels: Array, models: Gaussians) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from gpudpc.backend.core import Array, Backend
 
 _ENTRY_BYTES = 256  # several times the scratch of an entry, so that a batch stays in cache
+_FEWEST_ENTRIES = 1 << 14  # that repay a thread
 
 
 def gather(backend: Backend, values: Array, picks: Array) -> Array:
@@ -57,8 +58,12 @@ def run_offsets(backend: Backend, keys: Array) -> Array:
 
 def batches(backend: Backend, counts: Array, item_bytes: int) -> Iterator[slice]:
     """Split runs into batches whose items fit half the memory budget, or that hold one run."""
-    offsets = backend.to_host(offsets_of(backend, counts))
-    start, most = 0, backend.memory // 2 // item_bytes
+    return batches_of(backend, counts, backend.memory // 2 // item_bytes)
+
+
+def batches_of(backend: Backend, counts: Array, most: int) -> Iterator[slice]:
+    """Split runs into batches that hold at most so many items, or one run."""
+    offsets, start = backend.to_host(offsets_of(backend, counts)), 0
     while start < len(counts):
         stop = max(start + 1, int(np.searchsorted(offsets, offsets[start] + most, "right")) - 1)
         yield slice(start, stop)
@@ -67,5 +72,6 @@ def batches(backend: Backend, counts: Array, item_bytes: int) -> Iterator[slice]
 
 def by_batch(backend: Backend, shape: tuple[int, int], function: Callable[[slice], None]) -> None:
     """Call a function on slices that cover the rows of lists of this shape."""
-    step = backend.batch_size(_ENTRY_BYTES * shape[1])
+    even = max(-(-shape[0] // backend.fewest_tasks), _FEWEST_ENTRIES // shape[1], 1)
+    step = min(backend.batch_size(_ENTRY_BYTES * shape[1]), -(-even // 16) * 16)
     backend.map(function, [slice(start, start + step) for start in range(0, shape[0], step)])

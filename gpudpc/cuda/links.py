@@ -34,6 +34,9 @@ class CudaLinks:
     def __init__(self, backend: CudaBackend) -> None:
         self._backend = backend
 
+    def row_means(self, distances: Array) -> Array:
+        return distances @ cupy.full(distances.shape[1], 1 / distances.shape[1])
+
     def neighbor_means(self, values: Array, neighbors: Array) -> Array:
         means = cupy.empty(len(values))
         launch("links.average", len(values), values, neighbors, *neighbors.shape, means)
@@ -128,6 +131,19 @@ class CudaLinks:
         n, results = len(labels), (cupy.empty_like(labels), cupy.empty_like(values))
         launch("links.walk", n, starts, targets, labels, values, n, *results)
         return results
+
+    def moments(self, points: Array, weights: Array, labels: Array, k: int) -> tuple[Any, Any, Any]:
+        backend, d = self._backend, points.shape[1]
+        totals = cupy.maximum(backend.segment_sum(weights, labels, k), 1e-100)
+        means, covariances, centred = cupy.empty((k, d)), cupy.zeros((k, d, d)), []
+        for a in range(d):
+            values = points[:, a] - points[0, a]  # a large offset would swamp the sums
+            means[:, a] = backend.segment_sum(weights * values, labels, k) / totals
+            centred.append(values - means[labels, a])
+            for b in range(a + 1):
+                terms = weights * centred[a] * centred[b]
+                covariances[:, a, b] = backend.segment_sum(terms, labels, k) / totals
+        return totals.get(), (means + points[0]).get(), covariances.get()
 
     def likeliest(self, points: Array, labels: Array, models: Gaussians) -> Array:
         picked = cupy.empty_like(labels)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -136,16 +137,18 @@ class Index(ABC):
         weights = self.backend.asarray(weights, np.float64)
         return self._radius_sum(self._own(queries), weights, reach, profile, radius)
 
+    @cached_property
+    def by_id(self) -> Array:
+        """The position of each id."""
+        return inverse(self.backend, self.ids)
+
     def positions(self) -> Array:
         """Return every position, in order."""
         return self.backend.xp.arange(self.size, dtype=np.int32)
 
     def sample(self, count: int) -> Array:
         """Return the positions of up to `count` ids that are spread evenly, by rising id."""
-        by_id = inverse(self.backend, self.ids)
-        if count >= self.size:
-            return by_id
-        return by_id[self.backend.asarray(spread_sample(self.size, count))]
+        return self.by_id[self.backend.asarray(spread_sample(self.size, count))]
 
     def _own(self, queries: Array | None) -> Array:
         return self.positions() if queries is None else self.backend.asarray(queries, np.int32)

@@ -27,6 +27,9 @@ _PRIOR = 0.5  # with its full weight, a cluster that gained points would go on t
 _BEND, _BEND_POWER = 4.0, 1.5
 
 
+_Moments = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
 class _Sample(NamedTuple):
     backend: Backend
     points: Array
@@ -60,8 +63,10 @@ def redraw_borders(
     if index.dimension is None or index.dimension > 3:
         return labels
     points = backend.asarray(index.layout()["points"], np.float64)
-    chosen = index.sample(min(max(_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER * k), _MOST_SAMPLE))
-    taken = backend.take_rows(points, chosen)
+    count = min(max(_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER * k), _MOST_SAMPLE)
+    # In the order of the index, one cluster's points follow each other, which is faster.
+    chosen = xp.sort(index.sample(count)) if count < index.size else slice(None)
+    taken = points[chosen]
     columns = np.flatnonzero([bool((column != column[0]).any()) for column in taken.T])
     # On a curve or a surface, the neighbours' distances do not measure the entropy in space.
     if analysis.dimension < len(columns) - 0.5:
@@ -69,28 +74,30 @@ def redraw_borders(
 
     shares = weights[chosen] / analysis.mean_weight
     sample = _Sample(backend, taken, shares, labels[chosen], columns)
-    pairs, allowances = _traders(sample, analysis, group_labels, k)
+    moments = _moments(sample, sample.labels, k)
+    pairs, allowances = _traders(sample, _fit(moments, 0.0), analysis, group_labels)
     if not len(pairs):
         return labels
-    models = _settle(sample, pairs, allowances, k)
+    models = _settle(sample, moments, pairs, allowances)
     labels = backend.links.likeliest(points, labels, models)
     labels[peaks] = xp.arange(k, dtype=np.int32)
     return labels
 
 
 def _traders(
-    sample: _Sample, analysis: Analysis, group_labels: Array, k: int
+    sample: _Sample, fit: _Fit, analysis: Analysis, group_labels: Array
 ) -> tuple[np.ndarray, np.ndarray]:
     """List the bell-shaped clusters that touch, as low · k + high in rising order.
 
     Also returns the most weight of the sample that each pair may trade.
     """
-    backend = sample.backend
+    backend, k = sample.backend, len(fit.weights)
     weights, levels = (
-        _sums(backend, analysis.totals[:, column].copy(), group_labels, k) for column in (0, 2)
+        backend.to_host(backend.segment_sum(analysis.totals[:, column].copy(), group_labels, k))
+        for column in (0, 2)
     )
     levels = levels / weights
-    is_bell = _negentropy(sample, weights, levels, analysis.n_neighbors) < _MOST_NEGENTROPY
+    is_bell = _negentropy(fit, weights, levels, analysis.n_neighbors) < _MOST_NEGENTROPY
     is_bell &= backend.to_host(tally(backend, sample.labels, k)) >= _FEWEST_POINTS
     links = backend.links.contract(analysis.ends, analysis.sums, group_labels, k)
     ends, sums = (backend.to_host(part) for part in links)
@@ -102,24 +109,23 @@ def _traders(
     return pairs[kept], allowances[kept]
 
 
-def _negentropy(
-    sample: _Sample, weights: np.ndarray, levels: np.ndarray, n_neighbors: int
-) -> np.ndarray:
+def _negentropy(fit: _Fit, weights: np.ndarray, levels: np.ndarray, n_neighbors: int) -> np.ndarray:
     """Return how far each cluster's entropy is below that of a Gaussian with its covariance."""
-    d, ranks = len(sample.columns), np.arange(1, n_neighbors + 1)
+    d, ranks = fit.means.shape[1], np.arange(1, n_neighbors + 1)
     # At a density of one point in a unit ball, this is the mean distance to the K nearest.
     spacing = np.exp(gammaln(ranks + 1 / d) - gammaln(ranks)).mean()
     unit_ball = d / 2 * math.log(math.pi) - math.lgamma(d / 2 + 1)
     entropy = np.log(weights) + unit_ball + d * (levels - math.log(spacing))
-    fit = _fit(sample, sample.labels, len(weights), 0.0)
     return d / 2 * math.log(2 * math.pi * math.e) + fit.log_volumes - entropy
 
 
-def _settle(sample: _Sample, pairs: np.ndarray, allowances: np.ndarray, k: int) -> Gaussians:
+def _settle(
+    sample: _Sample, moments: _Moments, pairs: np.ndarray, allowances: np.ndarray
+) -> Gaussians:
     """Fit and relabel in turn, and drop each pair that would trade too much."""
-    backend, labels = sample.backend, sample.labels
+    backend, labels, k = sample.backend, sample.labels, len(moments[0])
     for _ in range(_MOST_ROUNDS):
-        fit, last = _fit(sample, labels, k, _ROUNDING), labels
+        fit, last = _fit(moments, _ROUNDING), labels
         labels = backend.links.likeliest(sample.points, sample.labels, _models(sample, fit, pairs))
         moved = backend.xp.flatnonzero(labels != sample.labels)
         before, after, weights = (
@@ -133,30 +139,23 @@ def _settle(sample: _Sample, pairs: np.ndarray, allowances: np.ndarray, k: int) 
         pairs, allowances = pairs[agreed], allowances[agreed]
         if int(backend.xp.count_nonzero(labels != last)) <= _SETTLED * len(labels):
             break
+        moments = _moments(sample, labels, k)
     return _models(sample, fit, pairs)
 
 
-def _sums(backend: Backend, values: Array, labels: Array, k: int) -> np.ndarray:
-    return backend.to_host(backend.segment_sum(values, labels, k))
+def _moments(sample: _Sample, labels: Array, k: int) -> _Moments:
+    """Return each cluster's weight, mean and covariance over the columns that vary."""
+    columns, links = sample.columns, sample.backend.links
+    weights, means, covariances = links.moments(sample.points, sample.weights, labels, k)
+    return weights, means[:, columns], covariances[:, columns[:, None], columns]
 
 
-def _fit(sample: _Sample, labels: Array, k: int, rounding: float) -> _Fit:
-    backend, d = sample.backend, len(sample.columns)
-    weights = np.maximum(_sums(backend, sample.weights, labels, k), 1e-100)
-    means, covariances, centred = np.empty((k, d)), np.zeros((k, d, d)), []
-    for a, column in enumerate(sample.columns.tolist()):
-        origin = float(sample.points[0, column])  # a large offset would swamp the sums
-        values = sample.points[:, column] - origin
-        means[:, a] = _sums(backend, sample.weights * values, labels, k) / weights
-        centred.append(values - backend.xp.take(backend.asarray(means[:, a]), labels))
-        means[:, a] += origin
-        weighted = sample.weights * centred[a]
-        for b in range(a + 1):
-            covariances[:, a, b] = _sums(backend, weighted * centred[b], labels, k) / weights
+def _fit(moments: _Moments, rounding: float) -> _Fit:
+    (weights, means, covariances), d = moments, moments[1].shape[1]
     variances = np.trace(covariances, axis1=1, axis2=2) / d
     variances[variances <= 0] = 1.0
     share = (rounding * d / (rounding * d + weights) + 1e-9)[:, None, None]
-    covariances += share * (variances[:, None, None] * np.eye(d) - covariances)
+    covariances = covariances + share * (variances[:, None, None] * np.eye(d) - covariances)
     return _Fit(weights, means, np.linalg.cholesky(covariances))  # it reads the lower triangle
 
 

@@ -58,7 +58,7 @@ def build_graph(index: Index, weights: Array, n_neighbors: int) -> Graph:
     if index.size <= 8 * n_neighbors:
         k = _before_jump(sample[:, :k])
     distances, neighbors = (xp.ascontiguousarray(part[:, :k]) for part in (distances, neighbors))
-    spacing, regime = distances @ xp.full(k, 1 / k), regime_of(blend)
+    spacing, regime = backend.links.row_means(distances), regime_of(blend)
     levels = _levels(backend, spacing, neighbors, weights, n_columns, regime.smoothing)
     mutual = backend.mutual_mask(neighbors)
     constants = (regime.sharpness, regime.one_way, _FLOOR)
@@ -119,8 +119,9 @@ def _fill_gaps(index: Index, found: Neighbors) -> Neighbors:
 
 def _estimate_dimension(distances: np.ndarray, most: float) -> float:
     """Return Levina and Bickel's estimate, from how fast the neighbours' distances grow."""
-    logs = np.log(np.maximum(distances, np.finfo(np.float64).tiny))
-    growth = float((logs[:, -1:] - logs[:, :-1]).mean()) if logs.shape[1] > 1 else 0.5
+    shares = (distances[:, :-1] / distances[:, -1:]).astype(np.float32)  # its log is far faster
+    logs = np.log(np.maximum(shares, np.finfo(np.float32).tiny))
+    growth = -float(logs.mean(dtype=np.float64)) if logs.size else 0.5
     return round(min(max(1 / max(growth, 0.01), 1.0), most), 3)
 
 

@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 
 from gpudpc.backend import Array
-from gpudpc.backend.runs import inverse
 from gpudpc.index import Index
 from gpudpc.methods.radius.selection import Batch, select, select_near
 
@@ -31,8 +30,7 @@ def sample(index: Index, weights: Array, count: int) -> tuple[Array, Array]:
 
     Half of the chance goes by weight, so neither heavy nor light points are missed.
     """
-    backend, xp = index.backend, index.backend.xp
-    by_id = inverse(backend, index.ids)
+    backend, xp, by_id = index.backend, index.backend.xp, index.by_id
     chances = 1.0 + weights / weights.mean()
     ends = xp.cumsum(chances[by_id])
     rng = np.random.default_rng(0)
