@@ -79,7 +79,7 @@ class CpuBackend:
         return taken
 
     def distinct_rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return distinct.distinct_rows(rows)
+        return distinct.distinct_rows(self.pool, rows)
 
     def segment_sum(self, values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
         sums = np.zeros(n_groups)

@@ -10,12 +10,17 @@ _GRAIN_VALUES = 1 << 21
 _CACHED_QUERIES = 32
 
 
-def pack_leaves(points: np.ndarray) -> np.ndarray:
+def pack_leaves(pool: Pool, points: np.ndarray) -> np.ndarray:
     """Lay (n, d) points out as float64 (n / 16, d, 16), with NaN in the last leaf's spare lanes."""
     n, d = points.shape
     full, rest = divmod(n, LANES)
     leaves = np.empty((full + (rest > 0), d, LANES))
-    leaves[:full] = points[: n - rest].reshape(full, LANES, d).transpose(0, 2, 1)
+    whole = points[: n - rest].reshape(full, LANES, d).transpose(0, 2, 1)
+
+    def pack(start: int, stop: int) -> None:
+        leaves[start:stop] = whole[start:stop]
+
+    pool.run(pack, full, _GRAIN_VALUES // (8 * LANES * d) + 1)
     if rest:
         leaves[full] = np.nan
         leaves[full, :, :rest] = points[n - rest :].T
@@ -26,7 +31,7 @@ def distance_tile(pool: Pool, queries: np.ndarray, points: np.ndarray) -> np.nda
     """Return the (m, n) squared distances between two matrices."""
     tile = np.empty((len(queries), len(points)))
     grain = max(1, _GRAIN_VALUES // max(1, points.size))
-    pool.run(_fill_tile, len(queries), grain, queries, pack_leaves(points), tile)
+    pool.run(_fill_tile, len(queries), grain, queries, pack_leaves(pool, points), tile)
     return tile
 
 

@@ -4,29 +4,67 @@ NumPy sorts plain integers many times faster than it sorts by key. So each row's
 under the leading bits of one of its values, and only the runs that still tie are looked at again.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from cpu_fallback.jit import helper, jit
+from cpu_fallback.pool import Pool
 
 _SHORT_RUN = 32  # sorted in place by insertion
+_SHARE = 1 << 16  # rows that repay a thread
 
 
-def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def distinct_rows(pool: Pool, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the first row of each group, in lexicographic order, and each row's group."""
     n = len(rows)
     number_bits = n.bit_length()
     keys = np.arange(n, dtype=np.int64)
     starts_group = np.zeros(n, np.bool_)
+
+    def split(runs: np.ndarray) -> np.ndarray:
+        longer = np.empty(((runs[-1, 1] - runs[0, 0]) // _SHORT_RUN + 1, 3), np.int64)
+        return longer[: _split(rows, keys, runs, number_bits, starts_group, longer)]
+
     runs = np.array([[0, n, 0]] if n else [], np.int64)  # start, stop, first column that may differ
     while len(runs):
         _pack(rows, keys, runs, number_bits)
         for start, stop, _ in runs.tolist():
-            keys[start:stop].sort()
-        longer = np.empty((n // _SHORT_RUN + 1, 3), np.int64)
-        runs = longer[: _split(rows, keys, runs, number_bits, starts_group, longer)]
-    first, groups = np.empty(np.count_nonzero(starts_group), np.int32), np.empty(n, np.int32)
-    _number(keys, starts_group, first, groups)
+            _sort(pool, keys[start:stop])
+        runs = np.concatenate(pool.map(split, _shares(keys, runs, number_bits)))
+
+    ends = range(_SHARE, n + _SHARE, _SHARE)
+    counts = np.cumsum([0, *(np.count_nonzero(starts_group[end - _SHARE : end]) for end in ends)])
+    first, groups = np.empty(counts[-1], np.int32), np.empty(n, np.int32)
+
+    def number(share: int) -> None:
+        part = slice(share * _SHARE, ends[share])
+        _number(keys[part], starts_group[part], counts[share], first, groups)
+
+    pool.map(number, range(len(ends)))
     return first, groups
+
+
+def _sort(pool: Pool, keys: np.ndarray) -> None:
+    """Sort in place; many keys by halving them around their medians first, for the threads."""
+    if len(keys) < 2 * _SHARE:
+        keys.sort()
+        return
+    parts = [keys]
+    while len(parts) < pool.n_threads and len(parts[0]) >= 2 * _SHARE:
+        pool.map(lambda part: part.partition(len(part) // 2), parts)
+        parts = [half for part in parts for half in np.split(part, [len(part) // 2])]
+    pool.map(np.ndarray.sort, parts)
+
+
+def _shares(keys: np.ndarray, runs: np.ndarray, number_bits: int) -> list[np.ndarray]:
+    """Share sorted runs out to the threads. A single run is cut where its leading bits change."""
+    if len(runs) > 1:
+        return np.array_split(runs, min(len(runs), len(keys) // _SHARE + 1))
+    start, stop, column = runs[0]
+    run = keys[start:stop]
+    cuts = sorted({*np.searchsorted(run, run[::_SHARE] >> number_bits << number_bits), len(run)})
+    return [np.array([[start + a, start + b, column]]) for a, b in pairwise(cuts)]
 
 
 @helper
@@ -103,9 +141,13 @@ def _split(
 
 @jit
 def _number(
-    order: np.ndarray, starts_group: np.ndarray, first: np.ndarray, groups: np.ndarray
+    order: np.ndarray,
+    starts_group: np.ndarray,
+    n_before: int,
+    first: np.ndarray,
+    groups: np.ndarray,
 ) -> None:
-    group = -1
+    group = n_before - 1
     for i in range(len(order)):
         if starts_group[i]:
             group += 1

@@ -10,11 +10,12 @@ import numpy as np
 
 from cpu_fallback import tree_radius, tree_search
 from cpu_fallback.distances import pack_leaves
-from cpu_fallback.jit import jit
+from cpu_fallback.jit import helper, jit
 from cpu_fallback.lanes import LANES
 from cpu_fallback.pool import Pool
 from cpu_fallback.tree_batches import search_batches
 
+_GRAIN = 1 << 14  # columns of leaves
 _MOST_COLUMNS, _MOST_SLOTS, _SPARSEST = 3, 64, 2  # of a search in batches
 
 
@@ -23,25 +24,26 @@ class CpuTree:
 
     def __init__(self, pool: Pool, points: np.ndarray) -> None:
         self.pool = pool
-        self.leaves = pack_leaves(points)
+        self.leaves = pack_leaves(pool, points)
         self.first_leaf = 1
         while (LANES - 1) * self.first_leaf + 1 < len(self.leaves):
             self.first_leaf = LANES * self.first_leaf + 1
-        self.boxes = self._ranges(self.leaves)
+        self.boxes = self._ranges(points, -np.inf)
 
-    def _ranges(self, leaves: np.ndarray) -> np.ndarray:
-        """Find the least and the largest value of each column under each node; NaN is no value."""
-        n_inner = (self.first_leaf + len(leaves) - 2) // LANES + 1
-        ranges = np.full((n_inner, leaves.shape[1], 2, LANES), np.nan)
-        _fill_ranges(leaves, self.first_leaf, ranges)
+    def _ranges(self, values: np.ndarray, lowest: float) -> np.ndarray:
+        """Find each column's least and largest value from `lowest` up under each node, or NaN."""
+        n_leaves, d = len(self.leaves), values.shape[1]
+        ranges = np.full(((self.first_leaf + n_leaves - 2) // LANES + 1, d, 2, LANES), np.nan)
+        self.pool.run(_leaf_ranges, n_leaves, _GRAIN // d, values, lowest, self.first_leaf, ranges)
+        _inner_ranges(ranges)
         return ranges
 
-    def search(self, search: Any) -> None:
+    def key_ranges(self, keys: np.ndarray) -> np.ndarray:
+        """Return the range of the keys that are not negative under each node, as `boxes`."""
+        return self._ranges(keys[:, None], 0.0) if len(keys) else self.boxes[:0]
+
+    def search(self, search: Any, key_ranges: np.ndarray) -> None:
         """Complete a search that has no point yet."""
-        keys = search.keys
-        key_ranges = self.boxes[:0]
-        if len(keys):
-            key_ranges = self._ranges(pack_leaves(np.where(keys < 0, np.nan, keys)[:, None]))
         (m, k), d = search.squared.shape, self.leaves.shape[1]
         grain = max(1, 16384 // (d * d * (k + 2)))
         tree = (self.leaves, self.boxes, key_ranges, self.first_leaf)
@@ -75,19 +77,33 @@ class CpuTree:
 
 
 @jit
-def _fill_ranges(leaves: np.ndarray, first_leaf: int, ranges: np.ndarray) -> None:
-    for node in range(first_leaf + len(leaves) - 1, 0, -1):
-        if len(ranges) <= node < first_leaf:
-            continue
-        for column in range(leaves.shape[1]):
+def _leaf_ranges(
+    start: int, stop: int, values: np.ndarray, lowest: float, first_leaf: int, ranges: np.ndarray
+) -> None:
+    for leaf in range(start, stop):
+        for column in range(np.uint64(values.shape[1])):
+            least, most = np.inf, -np.inf
+            for i in range(
+                np.uint64(leaf * LANES), np.uint64(min(leaf * LANES + LANES, len(values)))
+            ):
+                value = np.float64(values[i, column])
+                least, most = min(least, value if value >= lowest else np.inf), max(most, value)
+            _store(ranges, first_leaf + leaf, column, least, most)
+
+
+@jit
+def _inner_ranges(ranges: np.ndarray) -> None:
+    for node in range(len(ranges) - 1, 0, -1):
+        for column in range(np.uint64(ranges.shape[1])):
             least, most = np.inf, -np.inf
             for lane in range(LANES):
-                if node >= first_leaf:
-                    low = high = leaves[node - first_leaf, column, lane]
-                else:
-                    low, high = ranges[node, column, 0, lane], ranges[node, column, 1, lane]
-                least = low if low < least else least
-                most = high if high > most else most
-            if least <= most:
-                ranges[(node - 1) // LANES, column, 0, (node - 1) % LANES] = least
-                ranges[(node - 1) // LANES, column, 1, (node - 1) % LANES] = most
+                low, high = ranges[node, column, 0, lane], ranges[node, column, 1, lane]
+                least, most = low if low < least else least, high if high > most else most
+            _store(ranges, node, column, least, most)
+
+
+@helper
+def _store(ranges: np.ndarray, node: int, column: int, least: float, most: float) -> None:
+    if least <= most:
+        ranges[(node - 1) // LANES, column, 0, (node - 1) % LANES] = least
+        ranges[(node - 1) // LANES, column, 1, (node - 1) % LANES] = most

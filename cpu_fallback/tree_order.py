@@ -16,10 +16,13 @@ def tree_order(pool: Pool, points: np.ndarray) -> np.ndarray:
     """Return the permutation of `points` (n, d) in which aligned runs of 16 · 2^j are nodes."""
     n, d = points.shape
     # Level j reads side j % 2 and writes the other. The last row holds the points' numbers.
-    sides = np.empty((2, d + 1, n))
-    sides[0, :d] = points.T
-    sides[0, d] = np.arange(n)
-    targets = np.empty(n, np.int32)
+    sides, targets = np.empty((2, d + 1, n)), np.empty(n, np.int32)
+
+    def load(start: int, stop: int) -> None:
+        sides[0, :d, start:stop] = points[start:stop].T
+        sides[0, d, start:stop] = np.arange(start, stop)
+
+    pool.run(load, n, _CACHED_WIDTH * 4)
     width, side = LANES << max(0, (n - 1) // LANES).bit_length(), 0
     while width > LANES:
         is_shared = width <= max(_GRAIN, n // pool.n_threads)
@@ -28,7 +31,8 @@ def tree_order(pool: Pool, points: np.ndarray) -> np.ndarray:
         pool.run(_split_runs, -(-n // width), grain, sides, targets, side, width, last)
         side = (side + (width // last).bit_length() - 1) % 2
         width = last
-    return sides[side, d].astype(np.int32)
+    targets[:] = sides[side, d]
+    return targets
 
 
 @jit

@@ -89,7 +89,9 @@ ROWS = {
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("kind", ROWS)
-def test_distinct_rows(backend, rng, kind, dtype):
+@pytest.mark.parametrize("share", [50, 1 << 16])
+def test_distinct_rows(backend, rng, kind, dtype, share, monkeypatch):
+    monkeypatch.setattr("cpu_fallback.distinct._SHARE", share)
     rows = ROWS[kind](rng).astype(dtype)
     tuples = [tuple(row) for row in rows.tolist()]
     distinct = sorted(set(tuples))

@@ -82,7 +82,8 @@ def check_tree(backend, rng, points, k):
     tree = backend.tree(backend.asarray(points))
     for kind in ("all", "new", "beside", "filtered", "bounded"):
         search = new_search(rng, points, k, kind)
-        tree.search(sent := upload(backend, search))
+        sent = upload(backend, search)
+        tree.search(sent, tree.key_ranges(sent.keys))
         assert_same_search(backend, sent, completed(search, points))
 
 
@@ -108,7 +109,8 @@ def test_a_batch_that_needs_very_many_leaves(backend):
     points = rng.normal(size=(2600, 2))  # in no order, so that every box holds every query
     search = new_search(rng, points, 4, "all")
     search = search._replace(**{name: getattr(search, name)[:40] for name in PER_QUERY})
-    backend.tree(backend.asarray(points)).search(sent := upload(backend, search))
+    sent, tree = upload(backend, search), backend.tree(backend.asarray(points))
+    tree.search(sent, tree.key_ranges(sent.keys))
     assert_same_search(backend, sent, completed(search, points))
 
 
@@ -161,7 +163,8 @@ def test_searches_with_no_queries_do_nothing(backend):
     sent = upload(backend, search)
     backend.scan(sent, sent.own[:0], sent.queries, 0)
     rows = {name: getattr(sent, name)[:0] for name in PER_QUERY}
-    backend.tree(sent.queries).search(sent._replace(**rows))
+    tree = backend.tree(sent.queries)
+    tree.search(sent._replace(**rows), tree.key_ranges(sent.keys))
     assert_same_search(backend, sent, search)
 
 

@@ -162,6 +162,6 @@ def test_searches_and_sums_never_wait_for_the_device(standin, gpu):
     points, positions = search.queries, search.own
     standin.usage.syncs = 0
     gpu.scan(search, positions, points, 0)
-    gpu.tree(gpu.take_rows(points, gpu.tree_order(points))).search(search)
+    gpu.tree(gpu.take_rows(points, gpu.tree_order(points))).search(search, search.keys)
     gpu.segment_sum(points[:, 0].copy(), gpu.components(300, positions, search.ties), 300)
     assert standin.usage.syncs == 0

@@ -55,7 +55,10 @@ class Search(NamedTuple):
 class Tree(Protocol):
     """Boxes over float64 points. Any order of points is right, and `tree_order`'s is fast."""
 
-    def search(self, search: Search) -> None:
+    def key_ranges(self, keys: Array) -> Array:
+        """Sum up the keys under each node, once for all the searches that have these keys."""
+
+    def search(self, search: Search, key_ranges: Array) -> None:
         """Complete a search that has no point yet."""
 
     def radius_sum(

@@ -18,7 +18,12 @@ def gather(backend: Backend, values: Array, picks: Array) -> Array:
 def inverse(backend: Backend, permutation: Array) -> Array:
     """Return the int32 permutation that undoes this one."""
     places = backend.xp.empty(len(permutation), np.int32)
-    places[permutation] = backend.xp.arange(len(permutation), dtype=np.int32)
+
+    def fill(part: slice) -> None:
+        picks = permutation[part]
+        places[picks] = backend.xp.arange(part.start, part.start + len(picks), dtype=np.int32)
+
+    by_batch(backend, (len(permutation), 1), fill)
     return places
 
 
@@ -74,4 +79,7 @@ def by_batch(backend: Backend, shape: tuple[int, int], function: Callable[[slice
     """Call a function on slices that cover the rows of lists of this shape."""
     even = max(-(-shape[0] // backend.fewest_tasks), _FEWEST_ENTRIES // shape[1], 1)
     step = min(backend.batch_size(_ENTRY_BYTES * shape[1]), -(-even // 16) * 16)
-    backend.map(function, [slice(start, start + step) for start in range(0, shape[0], step)])
+    if 0 < shape[0] <= step:
+        function(slice(0, step))
+    else:
+        backend.map(function, [slice(start, start + step) for start in range(0, shape[0], step)])

@@ -25,15 +25,17 @@ class CudaTree:
         boxes = _node_ranges(points, np.inf, -np.inf)
         self._tree = (points, len(points), boxes, leaf_count(len(points)))
 
-    def search(self, search: Search) -> None:
+    def key_ranges(self, keys: Array) -> Array:
+        """Return the least and the largest key under each node."""
+        return _node_ranges(keys[:, None], np.iinfo(np.int32).max, -1) if len(keys) else keys
+
+    def search(self, search: Search, key_ranges: Array) -> None:
         """Complete a search that has no point yet."""
         m, k = search.squared.shape
         if not (m and k):
             return
-        keys, filtered = search.keys, len(search.keys) > 0
-        key_ranges = _node_ranges(keys[:, None], np.iinfo(np.int32).max, -1) if filtered else keys
         slots = next((slots for slots in _REGISTER_SLOTS if slots >= k), 0)
-        job = (filtered, key_ranges, m, k, *search)
+        job = (len(search.keys) > 0, key_ranges, m, k, *search)
         launch("tree_search.search", m, *self._tree, *job, D=self._d, K=slots)
 
     def radius_sum(

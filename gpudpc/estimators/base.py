@@ -160,7 +160,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         fitted, rows = self._new_rows(X)
         backend = fitted.index.backend
         labels = backend.xp.empty(rows.shape[0], np.int32)
-        for part, (distances, points) in self._search_rows(fitted, rows, 1, 0):
+        for part, (distances, points) in self._search_rows(fitted, rows, 1):
             labels[part] = nearest_labels(backend, fitted.clustering, distances[:, 0], points[:, 0])
         return hand_back(backend, labels, on_device(X))
 
@@ -175,8 +175,8 @@ class Clusterer(ClusterMixin, BaseEstimator):
         memory.require(backend, shape[0] * shape[1] * 8, what, "Pass fewer rows at a time.")
         shares = backend.xp.empty(shape)
         k = min(N_VOTERS, fitted.index.size)
-        for part, voters in self._search_rows(fitted, rows, k, 24 * shape[1]):
-            shares[part] = vote(backend, fitted.clustering, fitted.training.weights, voters)
+        for part, voters in self._search_rows(fitted, rows, k):
+            vote(backend, fitted.clustering, fitted.training.weights, voters, shares[part])
         return hand_back(backend, shares, on_device(X))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -299,15 +299,13 @@ class Clusterer(ClusterMixin, BaseEstimator):
             check_finite(rows)
         return fitted, less_offsets(X, rows, fitted.scaler.frame_offsets)
 
-    def _search_rows(
-        self, fitted: Fitted, rows: Any, k: int, row_bytes: int
-    ) -> Iterator[tuple[slice, Neighbors]]:
+    def _search_rows(self, fitted: Fitted, rows: Any, k: int) -> Iterator[tuple[slice, Neighbors]]:
         """Find the k nearest points to new rows, in parts that fit the memory budget."""
         index, backend = fitted.index, fitted.index.backend
         if index.dimension is None:
             yield slice(None), index.query(to_points(index, fitted.training, rows), k)
             return
-        row_bytes += _NEW_ROW_BYTES * k + 32 * index.dimension
+        row_bytes = _NEW_ROW_BYTES * k + 32 * index.dimension
         step = max(1, min(backend.memory // 2, 1 << 30) // row_bytes)
         with progress.shown(self.verbose):
             for start in range(0, len(rows), step):

@@ -22,6 +22,9 @@ class Neighbors(NamedTuple):
     distances: Array  # float64
     positions: Array  # int32
 
+    def at(self, queries: slice) -> Neighbors:
+        return Neighbors(self.distances[queries], self.positions[queries])
+
 
 class Filter(NamedTuple):
     """The points that a query may take, and the order of equally near ones: see `Search`."""
@@ -30,6 +33,9 @@ class Filter(NamedTuple):
     keys: Array
     low: Array
     high: Array
+
+    def at(self, queries: slice) -> Filter:
+        return self._replace(low=self.low[queries], high=self.high[queries])
 
 
 class Effort(NamedTuple):
@@ -109,7 +115,10 @@ class Index(ABC):
         lists of `knn` first. A sparse graph measures along its edges.
         """
         backend = self.backend
-        low, high = (backend.xp.full(len(queries), 0, np.int32) + end for end in (low, high))
+        low, high = (
+            backend.xp.full(len(queries), end, np.int32) if np.isscalar(end) else end
+            for end in (low, high)
+        )
         allowed = Filter(
             *(
                 backend.asarray(values, np.int32)

@@ -53,20 +53,25 @@ class CoordinateIndex(Index):
         return self.backend.xp.sqrt(self.backend.asarray(store.pair_distances(self.points, *ends)))
 
     def _new_search(
-        self, queries: Array, own: Array | None, k: int, radius: float, allowed: Filter
+        self,
+        queries: Array,
+        own: Array | None,
+        k: int,
+        radius: float,
+        allowed: Filter,
+        out: Neighbors | None = None,
     ) -> Search:
         xp, m = self.backend.xp, len(queries)
-        return Search(
-            queries,
-            xp.full(m, -1, np.int32) if own is None else own,
-            *allowed,
-            xp.full((m, k), squared_bound(radius), np.float64),
-            xp.full((m, k), -1, np.int32),
-        )
+        squared, positions = out or (xp.empty((m, k)), xp.empty((m, k), np.int32))
+        squared.fill(squared_bound(radius))
+        positions.fill(-1)
+        own = xp.full(m, -1, np.int32) if own is None else own
+        return Search(queries, own, *allowed, squared, positions)
 
     def _finish(self, search: Search, radius: float = math.inf) -> Neighbors:
+        """Turn a search's results into distances, in place."""
         xp = self.backend.xp
         distances = xp.sqrt(search.squared, out=search.squared)
         if radius < math.inf:
-            distances = xp.where(search.positions < 0, math.inf, distances)
+            xp.copyto(distances, math.inf, where=search.positions < 0)
         return Neighbors(distances, search.positions)

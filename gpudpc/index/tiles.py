@@ -26,8 +26,7 @@ class TileIndex(CoordinateIndex, SweepingIndex):
 
     def _search(self, own: Array, k: int, radius: float, allowed: Filter) -> Neighbors:
         def answer(part: slice) -> Neighbors:
-            ranges = allowed._replace(low=allowed.low[part], high=allowed.high[part])
-            return self._scan_all(self.take(own[part]), own[part], k, radius, ranges)
+            return self._scan_all(self.take(own[part]), own[part], k, radius, allowed.at(part))
 
         return self._in_parts(len(own), k, self._task_size(len(own), k, self.size), answer)
 

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from gpudpc.backend import Array, Profile, Search, Tree
+from gpudpc.backend import Array, Profile, Tree
 from gpudpc.backend.runs import batches_of, by_batch, inverse, offsets_of, owners_of
-from gpudpc.index.base import Effort, Filter, Neighbors
+from gpudpc.index.base import Filter, Neighbors
 from gpudpc.index.coordinates import CoordinateIndex, squared_bound
 
 _PAIR_BYTES = 96  # a listed pair, and what a caller makes of it
@@ -39,33 +39,30 @@ class TreeIndex(CoordinateIndex):
         backend = self.backend
         rows = backend.asarray(rows)
         order = backend.tree_order(rows)  # queries that follow each other then share their boxes
-        found, back = self._nearest(rows, order, False, k), inverse(backend, order)
+        found = self._nearest(rows, order, k, math.inf, self._unfiltered())
+        back = inverse(backend, order)
         return Neighbors(*(backend.take_rows(part, back) for part in found))
 
-    def _knn(self, own: Array, k: int, effort: Effort) -> Neighbors:
-        return self._nearest(self.points, own, True, k)
+    def _search(self, own: Array, k: int, radius: float, allowed: Filter) -> Neighbors:
+        return self._nearest(None, own, k, radius, allowed)
 
-    def _nearest(self, rows: Array, picks: Array, are_points: bool, k: int) -> Neighbors:
-        """Search for `rows[picks]` a part at a time, each finished while it is in cache."""
+    def _nearest(
+        self, rows: Array | None, picks: Array, k: int, radius: float, allowed: Filter
+    ) -> Neighbors:
+        """Search for some of the new rows, or else of the points, in parts that stay in cache."""
         backend, xp, tree, m = self.backend, self.backend.xp, self.tree, len(picks)
-        found, allowed = Neighbors(xp.empty((m, k)), xp.empty((m, k), np.int32)), self._unfiltered()
+        found = Neighbors(xp.empty((m, k)), xp.empty((m, k), np.int32))
+        key_ranges = tree.key_ranges(allowed.keys)
 
         def answer(part: slice) -> None:
-            queries, squared = backend.take_rows(rows, picks[part]), found.distances[part]
-            own = picks[part] if are_points else xp.full(len(queries), -1, np.int32)
-            squared.fill(math.inf)
-            found.positions[part] = -1
-            tree.search(Search(queries, own, *allowed, squared, found.positions[part]))
-            xp.sqrt(squared, out=squared)
+            queries = backend.take_rows(self.points if rows is None else rows, picks[part])
+            own, out = picks[part] if rows is None else None, found.at(part)
+            search = self._new_search(queries, own, k, radius, allowed.at(part), out)
+            tree.search(search, key_ranges)
+            self._finish(search, radius)
 
-        by_batch(backend, (m, k * rows.shape[1] // 2 + 1), answer)
+        by_batch(backend, (m, (k + 3) * self.points.shape[1] // 2), answer)
         return found
-
-    def _search(self, own: Array, k: int, radius: float, allowed: Filter) -> Neighbors:
-        search = self._new_search(self.take(own), own, k, radius, allowed)
-        if len(own):
-            self.tree.search(search)
-        return self._finish(search, radius)
 
     def _radius_sum(
         self, own: Array, weights: Array, reach: float, profile: Profile, radius: float

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpudpc.backend import Array, Backend
+from gpudpc.backend.runs import by_batch
 
 # Sums and exp differ between backends in the last few of float64's 52 bits.
 _NOISY_BITS = 16
@@ -38,5 +39,10 @@ def falling_order(backend: Backend, values: Array, ties: Array) -> Array:
     Equal values go by rising `ties`, which are distinct and not negative. A point's rank is
     `inverse(backend, falling_order(backend, density, index.ids))`.
     """
-    keys = backend.xp.stack([-rounded(backend, values), ties.astype(np.float64)], axis=1)
+    keys = backend.xp.empty((len(values), 2))
+
+    def fill(part: slice) -> None:
+        keys[part, 0], keys[part, 1] = -rounded(backend, values[part]), ties[part]
+
+    by_batch(backend, keys.shape, fill)
     return backend.distinct_rows(keys)[0]

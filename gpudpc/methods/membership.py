@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpudpc.backend import Array, Backend
-from gpudpc.backend.runs import inverse
+from gpudpc.backend.runs import by_batch, inverse
 from gpudpc.index import Index, Neighbors
 from gpudpc.methods.clustering import Clustering, falling_order
 
@@ -37,27 +37,43 @@ def nearest_labels(
     return xp.where(distances < reach, clustering.labels[points], -1).astype(np.int32)
 
 
-def vote(backend: Backend, clustering: Clustering, weights: Array, voters: Neighbors) -> Array:
-    """Return (m, k) shares of a vote among each row's nearest points.
+def vote(
+    backend: Backend, clustering: Clustering, weights: Array, voters: Neighbors, shares: Array
+) -> None:
+    """Fill the (m, k) `shares` of a vote among each row's nearest points.
 
     A point votes with its weight times exp(-d² / s²), where s is the voters' mean distance. No
     cluster outvotes that of the nearest point, and a row with only noise around it is undecided.
     """
-    xp, k = backend.xp, len(clustering.peaks)
+
+    def count(rows: slice) -> None:
+        _vote(backend, clustering, weights, voters.at(rows), shares[rows])
+
+    by_batch(backend, (len(shares), 2 * N_VOTERS), count)
+
+
+def _vote(
+    backend: Backend, clustering: Clustering, weights: Array, voters: Neighbors, shares: Array
+) -> None:
+    xp = backend.xp
     present, points = voters.positions >= 0, xp.maximum(voters.positions, 0)
     distances = xp.where(present, voters.distances, 0.0)
     spread = distances.sum(axis=1) / xp.maximum(present.sum(axis=1), 1)
     ratios = distances / xp.where(spread > 0, spread, 1.0)[:, None]
     votes = weights[points] * xp.exp(-ratios * ratios)
-    columns = xp.where(present, clustering.labels[points], -1) + 1  # noise is column 0
+    labels = xp.where(present, clustering.labels[points], -1)
 
-    rows = xp.arange(len(points))
-    totals = xp.zeros((len(points), k + 1))
-    for slot in range(points.shape[1]):
-        totals[rows, columns[:, slot]] += votes[:, slot]
-    own = totals[rows, columns[:, 0]]
-    xp.minimum(totals, xp.where(columns[:, 0] > 0, own * _RUNNER_UP, math.inf)[:, None], out=totals)
-    totals[rows, columns[:, 0]] = own
-    shares = totals[:, 1:]
-    shares += (shares.sum(axis=1) == 0)[:, None]
-    return shares / shares.sum(axis=1)[:, None]
+    # Each voter stands for its cluster's total, so no step but the last touches all k columns.
+    totals, counts = xp.zeros(votes.shape), xp.zeros(votes.shape, np.int8)
+    for slot in range(votes.shape[1]):
+        same = labels == labels[:, slot, None]
+        totals += same * votes[:, slot, None]
+        counts += same
+    most = xp.where(labels[:, :1] >= 0, totals[:, :1] * _RUNNER_UP, math.inf)
+    totals = xp.where(labels == labels[:, :1], totals, xp.minimum(totals, most)) * (labels >= 0)
+    whole = (totals / counts).sum(axis=1)
+
+    shares.fill(0)
+    shares[xp.flatnonzero(whole == 0)] = 1 / shares.shape[1]
+    rows, slots = xp.nonzero(totals)
+    shares[rows, labels[rows, slots]] = totals[rows, slots] / whole[rows]
