@@ -16,7 +16,7 @@ from cpu_fallback.pool import Pool
 from cpu_fallback.tree_batches import search_batches
 
 _GRAIN = 1 << 14  # columns of leaves
-_MOST_COLUMNS, _MOST_SLOTS, _SPARSEST = 3, 64, 2  # of a search in batches
+_MOST_COLUMNS, _MOST_SLOTS = 3, 64  # of a search in batches
 
 
 class CpuTree:
@@ -47,21 +47,14 @@ class CpuTree:
         (m, k), d = search.squared.shape, self.leaves.shape[1]
         grain = max(1, 16384 // (d * d * (k + 2)))
         tree = (self.leaves, self.boxes, key_ranges, self.first_leaf)
-        if self._suits_batches(search):
+        if not len(search.keys) and d <= _MOST_COLUMNS and k <= _MOST_SLOTS:
             flat = (tuple(range(d)), self.leaves.ravel(), self.boxes, self.first_leaf)
             job = (*flat, search.queries, search.own, search.ties, search.squared, search.positions)
-            if not sum(self.pool.run(search_batches, -(-m // LANES), grain // 4 + 1, *job)):
+            n_left = sum(self.pool.run(search_batches, -(-m // LANES), grain // 4 + 1, *job))
+            if not n_left:
                 return
-            grain *= 16
+            grain = grain * m // n_left
         self.pool.run(tree_search.search_range, m, grain, *tree, *search)
-
-    def _suits_batches(self, search: Any) -> bool:
-        """Say whether each 16 queries are likely to need much the same few leaves."""
-        own, (m, k) = search.own, search.squared.shape
-        if len(search.keys) or not m or self.leaves.shape[1] > _MOST_COLUMNS or k > _MOST_SLOTS:
-            return False
-        n_spanned = LANES * len(self.leaves) if own[0] < 0 else abs(int(own[-1]) - int(own[0]))
-        return n_spanned <= _SPARSEST * m
 
     def radius_sum(
         self, own: np.ndarray, weights: np.ndarray, bound: float, profile: str, radius: float

@@ -24,6 +24,7 @@ from cpu_fallback.tree_search import STACK, home_leaf, push
 
 _SPARE_SLOTS = 3
 _MOST_LEAVES = (TAGS + 1) // LANES
+_WIDEST = 1.5  # half a batch's diagonal, over that of its leaf
 _SLACK = 1 + 1e-5  # for rounding to float32, and in the triangle inequality
 
 
@@ -55,10 +56,13 @@ def search_batches(
         count = min(LANES, len(own) - first)
         spread = _load(queries, first, count, batch, centre)
         scale = 1 / (spread * spread) if spread > 1e-150 else 1.0
+        node = top = home_leaf(boxes, first_leaf, own[first], centre, apart)
+        if spread > _WIDEST * _diagonal(boxes, node):  # the queries would share few leaves
+            n_left += count
+            continue
         for slot in range(len(lists)):
             for lane in range(LANES):
                 lists[slot, lane] = NO_CODE
-        node = top = home_leaf(boxes, first_leaf, own[first], centre, apart)
         depth, lanes, n_visited = 0, -1, 0
         while True:
             parent, seat = (node - 1) // LANES, (node - 1) % LANES
@@ -112,6 +116,14 @@ def _load(
             least, most = min(least, value), max(most, value)
         centre[column] = middle = (least + most) / 2
         total += max(most - middle, middle - least) ** 2
+    return math.sqrt(total)
+
+
+@helper
+def _diagonal(boxes: np.ndarray, node: int) -> float:
+    parent, seat, total = (node - 1) // LANES, (node - 1) % LANES, 0.0
+    for column in range(boxes.shape[1]):
+        total += (boxes[parent, column, 1, seat] - boxes[parent, column, 0, seat]) ** 2
     return math.sqrt(total)
 
 

@@ -75,4 +75,4 @@ def _knn(backend: Backend, X: Any, n_neighbors: int, neighbors: str) -> Neighbor
     k = min(int(n_neighbors), len(rows) - 1)
     memory.reserve(backend, len(rows) * k * _NEIGHBOR_BYTES, f"Listing {k} neighbours of each row")
     index, training, _ = index_rows(backend, rows, None, lambda n, d: 0, neighbors=neighbors)
-    return row_neighbors(index, training.row_points, training.first_rows, k)
+    return row_neighbors(index, training.row_points, training.first_rows, training.weights, k)

@@ -136,8 +136,11 @@ def collapse(
     """
     xp, n = backend.xp, len(first_rows)
     if row_weights is None:
-        weights = xp.ones(n) if n == len(groups) else tally(backend, groups, n) * 1.0
-        return first_rows, groups, weights
+        if n == len(groups):
+            return first_rows, groups, xp.ones(n)
+        is_copy = xp.ones(len(groups), np.bool_)  # counting only these spares most scattered writes
+        is_copy[first_rows] = False
+        return first_rows, groups, tally(backend, groups[is_copy], n) + 1.0
     # Adding from the lightest row up makes a sum independent of the order of the rows.
     order = xp.argsort(row_weights) if n < len(groups) else slice(None)
     weights = backend.segment_sum(row_weights[order], groups[order], n)

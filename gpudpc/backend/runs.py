@@ -8,6 +8,7 @@ from gpudpc.backend.core import Array, Backend
 
 _ENTRY_BYTES = 256  # several times the scratch of an entry, so that a batch stays in cache
 _FEWEST_ENTRIES = 1 << 14  # that repay a thread
+_LEAF = 16  # a tree answers fastest for whole leaves of queries
 
 
 def gather(backend: Backend, values: Array, picks: Array) -> Array:
@@ -78,7 +79,8 @@ def batches_of(backend: Backend, counts: Array, most: int) -> Iterator[slice]:
 def by_batch(backend: Backend, shape: tuple[int, int], function: Callable[[slice], None]) -> None:
     """Call a function on slices that cover the rows of lists of this shape."""
     even = max(-(-shape[0] // backend.fewest_tasks), _FEWEST_ENTRIES // shape[1], 1)
-    step = min(backend.batch_size(_ENTRY_BYTES * shape[1]), -(-even // 16) * 16)
+    step = min(backend.batch_size(_ENTRY_BYTES * shape[1]), even + _LEAF - 1)
+    step = step // _LEAF * _LEAF or step
     if 0 < shape[0] <= step:
         function(slice(0, step))
     else:

@@ -7,11 +7,13 @@ from gpudpc.backend.runs import by_batch, gather, offsets_of, tally
 from gpudpc.index import Index, Neighbors
 
 
-def row_neighbors(index: Index, row_points: Array, first_rows: Array, k: int) -> Neighbors:
-    """Return each row's k nearest other rows, given each row's point and each point's first row."""
+def row_neighbors(
+    index: Index, row_points: Array, first_rows: Array, weights: Array, k: int
+) -> Neighbors:
+    """Return each row's k nearest other rows. A point's weight is its number of rows."""
     backend, xp, n_rows = index.backend, index.backend.xp, len(row_points)
     lists = index.knn(min(k, index.size - 1))
-    counts = tally(backend, row_points, index.size) if index.size < n_rows else None
+    counts = weights.astype(np.int32) if index.size < n_rows else None
     lone_rows = first_rows if counts is None else xp.where(counts > 1, np.int32(-1), first_rows)
     rows = gather(backend, lone_rows, lists.positions.ravel()).reshape(lists.positions.shape)
     if rows.shape[1] == k:
