@@ -12,6 +12,7 @@ from scipy.sparse import csgraph
 
 from cpu_fallback import paths_costs, paths_search
 from cpu_fallback.paths_lanes import WIDTH
+from cpu_fallback.paths_search import BUDGET
 
 if TYPE_CHECKING:
     from cpu_fallback.backend import CpuBackend
@@ -39,19 +40,31 @@ class CpuPaths:
         return self
 
     def distances(self, graph: Any, sources: np.ndarray, limit: float) -> np.ndarray:
-        n = len(graph.offsets) - 1
-        matrix = sparse.csr_array((graph.lengths, graph.targets, graph.offsets), shape=(n, n))
+        n, work = len(graph.offsets) - 1, 8 * len(graph.targets) + 1
+        if len(sources) * (work + 8 * n) < BUDGET:  # SciPy needs no compiling
+            matrix = sparse.csr_array((graph.lengths, graph.targets, graph.offsets), shape=(n, n))
+            return csgraph.dijkstra(matrix, indices=sources, limit=limit).reshape(-1, n)
         out = np.empty((len(sources), n))
-        step = min(self._backend.batch_size(8 * n), paths_search.BUDGET // (matrix.nnz + 8 * n) + 1)
-        for start in range(0, len(sources), step):
-            part = slice(start, start + step)
-            out[part] = csgraph.dijkstra(matrix, indices=sources[part], limit=limit)
+        beyond = np.nextafter(limit, np.inf)  # a path that long never enters the queue
+
+        def search(start: int, stop: int, heap: Any) -> tuple[int, None]:
+            stop = min(stop, start + 1 + BUDGET // work)
+            for source, found in zip(sources[start:stop, None], out[start:stop], strict=True):
+                found.fill(beyond)
+                found[source] = 0
+                _spread(graph, source, found, heap)
+                if beyond < np.inf:
+                    found[found == beyond] = np.inf
+            return stop, None
+
+        for _ in self._waves(search, len(sources), _new_heap, graph, len(sources)):
+            pass
         return out
 
     def nearest(self, graph: Any, sources: np.ndarray) -> np.ndarray:
         found = np.full(len(graph.offsets) - 1, np.inf)
         found[sources] = 0
-        return _spread(graph, sources, found)
+        return _spread(graph, sources, found, _new_heap(len(found)))
 
     def density(self, graph: Any) -> np.ndarray:
         out = np.empty(len(graph.offsets) - 1)
@@ -66,7 +79,7 @@ class CpuPaths:
     def close_groups(
         self, graph: Any, groups: Any, radii: np.ndarray, reach: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        slack = -_spread(graph, np.flatnonzero(reach), -reach)
+        slack = -_spread(graph, np.flatnonzero(reach), -reach, _new_heap(len(reach)))
         n_groups = len(groups.offsets) - 1
         n_slots = self._backend.memory // 2 // _PAIR_BYTES
         size = n_groups + min(_SPARE_PAIRS, n_slots // 2)
@@ -146,9 +159,13 @@ class CpuPaths:
             yield [result for _, result in outcomes]
 
 
+def _new_heap(n: int) -> tuple[np.ndarray, ...]:
+    return np.zeros(n, np.int32), np.empty(n + 1), np.empty(n + 1, np.int32)
+
+
 def _heap_scratch(n: int) -> tuple[np.ndarray, ...]:
-    seen, items = np.empty((2, n + 1), np.int32)
-    return np.full(n, np.inf), np.zeros(n, np.int32), seen, np.empty(n + 1), items
+    place, keys, items = _new_heap(n)
+    return np.full(n, np.inf), place, np.empty(n + 1, np.int32), keys, items
 
 
 def _row_scratch(n: int) -> tuple[np.ndarray, ...]:
@@ -157,13 +174,11 @@ def _row_scratch(n: int) -> tuple[np.ndarray, ...]:
     padded = np.empty((2 * n_rows + 1) * WIDTH)
     skip = -padded.ctypes.data % (8 * WIDTH) // 8  # so that each row is one cache line
     rows, back = padded[skip : skip + 2 * n_rows * WIDTH].reshape(2, -1, WIDTH)
-    return np.zeros(n, np.int32), points, ring, queued, rows, back
+    return np.zeros(n, np.int32), points, ring, queued, rows, back, np.empty(n_rows)
 
 
-def _spread(graph: Any, sources: np.ndarray, found: np.ndarray) -> np.ndarray:
+def _spread(graph: Any, sources: np.ndarray, found: np.ndarray, heap: Any) -> np.ndarray:
     """Lower `found` along the paths from the sources, each of which starts at its own value."""
-    n = len(found)
-    heap = (np.zeros(n, np.int32), np.empty(n + 1), np.empty(n + 1, np.int32))
     sources, size = sources.astype(np.int32), 0
     while size := paths_search.spread(size, sources, graph, found, heap):
         sources = sources[:0]

@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from cpu_fallback.heap import pop, push
 from cpu_fallback.jit import helper, jit
-from cpu_fallback.paths_lanes import WIDTH, copy_row, largest_gap, relax
+from cpu_fallback.paths_lanes import WIDTH, copy_row, largest_gap, least_fall, relax
 from cpu_fallback.paths_search import BUDGET
 
 Array = Any
@@ -32,6 +33,52 @@ _FIRST_LEVEL = 2.2
 _SHORT_RADIUS = 5.0
 _GROWTH = 1.6
 _ENOUGH = 0.75
+_PATIENCE = 50  # work for each row, after which the plain queue gives way to a heap
+
+
+@helper
+def _row_at(scratch: Any, rows: Array, point: int, is_near: bool, n_rows: int) -> tuple[Any, int]:
+    """Return a point's row and the number of rows. One with none gets one if near, or the sink."""
+    row_of, points, _, queued, _, _, _ = scratch
+    row = np.uint32(row_of[np.uint32(point)])
+    if (row == 0) & is_near:
+        row = np.uint32(n_rows)
+        n_rows += 1
+        row_of[np.uint32(point)], points[row], queued[row] = row, point, 0
+        copy_row(rows, _BLANK, row)
+    return max(row, np.uint32(_SINK)), n_rows
+
+
+@helper
+def _spread_in_order(
+    graph: Any, scratch: Any, rows: Array, n_rows: int, work: int, stopped: Array
+) -> tuple[int, int]:
+    """Finish `_spread` with a heap, in which a row waits by the least of its fallen values.
+
+    It then comes up at most once for each column. In a plain queue, edges of very unequal lengths
+    can bring it up hundreds of times.
+    """
+    _, points, items, place, _, _, keys = scratch
+    offsets, targets, lengths = graph
+    size = np.int64(0)
+    for first in range(FIRST_ROW, n_rows):
+        if place[first]:
+            place[first] = 0
+            size = push(keys, items, place, size, np.uint32(first), -math.inf)
+    while size and not stopped[0]:
+        row = np.uint32(items[1])
+        size = pop(keys, items, place, size)
+        point, room = np.uint64(points[row]), largest_gap(rows, _LEVEL, row)
+        work += 8
+        for edge in range(np.uint64(offsets[point]), np.uint64(offsets[point + np.uint64(1)])):
+            other, n_rows = _row_at(scratch, rows, targets[edge], lengths[edge] <= room, n_rows)
+            key = least_fall(rows, row, other, lengths[edge])
+            if key < math.inf and other != _SINK:
+                relax(rows, row, other, lengths[edge])
+                if place[other] == 0 or key < keys[place[other]]:
+                    size = push(keys, items, place, size, other, key)
+            work += 1
+    return n_rows, work
 
 
 @helper
@@ -42,27 +89,22 @@ def _spread(
 
     Returns the number of rows, and the work done.
     """
-    row_of, points, ring, queued, _, _ = scratch
+    _, points, ring, queued, _, _, _ = scratch
     offsets, targets, lengths = graph
     head = tail = work = 0
     for first in range(start, stop):
         ring[tail], queued[first] = first, 1
         tail += 1
     while head != tail and not stopped[0]:
+        if work > _PATIENCE * n_rows:
+            return _spread_in_order(graph, scratch, rows, n_rows, work, stopped)
         row = np.uint32(ring[np.uint64(head)])
         head = head + 1 if head + 1 < len(ring) else 0
         queued[row], point, room = 0, np.uint64(points[row]), largest_gap(rows, _LEVEL, row)
         work += 2
         for edge in range(np.uint64(offsets[point]), np.uint64(offsets[point + np.uint64(1)])):
-            target = np.uint32(targets[edge])
-            other = np.uint32(row_of[target])
-            if (other == 0) & (lengths[edge] <= room):
-                other = np.uint32(n_rows)
-                n_rows += 1
-                row_of[target], points[other], queued[other] = other, target, 0
-                copy_row(rows, _BLANK, other)
+            other, n_rows = _row_at(scratch, rows, targets[edge], lengths[edge] <= room, n_rows)
             # No branch from here on: the sink always counts as queued.
-            other = max(other, np.uint32(_SINK))
             enters = relax(rows, row, other, lengths[edge]) & (queued[other] == 0)
             ring[np.uint64(tail)] = other
             queued[other] += enters
@@ -170,7 +212,7 @@ def costs(
     stopped: Array,
 ) -> int:
     """Run the searches `bundles[i]:bundles[i + 1]` together; return the first i not done."""
-    row_of, points, _, queued, rows, _ = scratch
+    row_of, points, _, queued, rows, _, _ = scratch
     offsets, _, lengths = graph
     labels, group_offsets, members, shares = groups
     queued[_SINK] = 1

@@ -3,6 +3,7 @@
 `rows` is a contiguous float64 matrix: a row for each point, and a column for each search.
 """
 
+import math
 from typing import Any
 
 from llvmlite import ir
@@ -43,6 +44,21 @@ def relax(_: Any, rows: Any, head: Any, tail: Any, length: Any) -> Any:
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(rows, head, tail, types.float64), body
+
+
+@intrinsic
+def least_fall(_: Any, rows: Any, head: Any, tail: Any, length: Any) -> Any:
+    """Return the least value that `relax` would write, or infinity if it would write none."""
+
+    def body(*context: Any) -> Any:
+        vectors = Vectors(*context)
+        builder, (_, head, tail, length) = vectors.builder, vectors.arguments
+        new = builder.fadd(_row(vectors, head), vectors.repeat(length, WIDTH))
+        falls = builder.fcmp_ordered("<", new, _row(vectors, tail))
+        negated = builder.select(falls, builder.fneg(new), new.type([-math.inf] * WIDTH))
+        return builder.fneg(_largest(vectors, negated))
+
+    return types.float64(rows, head, tail, types.float64), body
 
 
 @intrinsic

@@ -7,8 +7,6 @@ returns the first item that it has not done. It leaves `found` and `place` as th
     place   (n,) each point's place in the queue, from 1; 0 if it is not queued
     seen    (n + 1,) the points that this search has met
     keys, items   (n + 1,) the queue
-
-Numba's cache follows one source file, so the heap lives here with all of its callers.
 """
 
 import math
@@ -16,47 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from cpu_fallback.heap import pop, push
 from cpu_fallback.jit import helper, jit
 
 Array = Any
 
 BUDGET = 1 << 24  # edges in one call: a fraction of a second, so that Ctrl-C is heard
-
-
-@helper
-def _push(keys: Array, items: Array, place: Array, size: Any, item: Any, key: float) -> Any:
-    """Queue an item or lower its key, and return the heap's size."""
-    at = np.uint64(place[item])
-    if at == 0:
-        size += 1
-        at = np.uint64(size)
-    parent = at >> np.uint64(1)
-    while parent > 0 and keys[parent] > key:
-        keys[at], items[at] = keys[parent], items[parent]
-        place[np.uint32(items[at])] = at
-        at, parent = parent, parent >> np.uint64(1)
-    keys[at], items[at] = key, item
-    place[item] = at
-    return size
-
-
-@helper
-def _pop(keys: Array, items: Array, place: Array, size: Any) -> Any:
-    """Remove the first item, and return the heap's size."""
-    last = np.uint64(size)
-    top, key, item = items[1], keys[last], items[last]
-    at, child = np.uint64(1), np.uint64(2)
-    while child < last:
-        child += np.uint64(keys[child + np.uint64(1)] < keys[child])
-        if keys[child] >= key:
-            break
-        keys[at], items[at] = keys[child], items[child]
-        place[np.uint32(items[at])] = at
-        at, child = child, child + child
-    keys[at], items[at] = key, item
-    place[np.uint32(item)] = at
-    place[np.uint32(top)] = 0
-    return size - 1
 
 
 @helper
@@ -75,17 +38,17 @@ def spread(size: int, sources: Array, graph: Any, found: Array, heap: Any) -> in
     offsets, targets, lengths = graph
     place, keys, items = heap
     for source in sources:
-        size = _push(keys, items, place, size, np.uint32(source), found[source])
+        size = push(keys, items, place, size, np.uint32(source), found[source])
     work = 0
     while size and work < BUDGET:
         point, distance = items[1], keys[1]
-        size = _pop(keys, items, place, size)
+        size = pop(keys, items, place, size)
         work += offsets[point + 1] - offsets[point] + 8
         for edge in range(np.uint64(offsets[point]), np.uint64(offsets[point + 1])):
             other, further = np.uint32(targets[edge]), distance + lengths[edge]
             if further < found[other]:
                 found[other] = further
-                size = _push(keys, items, place, size, other, further)
+                size = push(keys, items, place, size, other, further)
     return size
 
 
@@ -100,10 +63,10 @@ def nearest_lower(
     while start < stop and work < BUDGET:
         source, best = sources[start], math.inf
         found[source], seen[0], n_seen = 0.0, source, np.int64(1)
-        size = _push(keys, items, place, np.int64(0), np.uint32(source), 0.0)
+        size = push(keys, items, place, np.int64(0), np.uint32(source), 0.0)
         while size and keys[1] < best:
             point, distance = items[1], keys[1]
-            size = _pop(keys, items, place, size)
+            size = pop(keys, items, place, size)
             work += offsets[point + 1] - offsets[point] + 8
             for edge in range(np.uint64(offsets[point]), np.uint64(offsets[point + 1])):
                 other, further = np.uint32(targets[edge]), distance + lengths[edge]
@@ -111,7 +74,7 @@ def nearest_lower(
                     seen[n_seen] = other
                     n_seen += found[other] == math.inf
                     found[other] = further
-                    size = _push(keys, items, place, size, other, further)
+                    size = push(keys, items, place, size, other, further)
                     if ranks[other] < ranks[source]:
                         best = further
         _forget(found, place, seen, n_seen)
@@ -145,12 +108,12 @@ def close_groups(
         size, radius = np.int64(0), radii[start]
         for member in members[group_offsets[start] : group_offsets[start + 1]]:
             found[member], seen[size] = 0.0, member
-            size = _push(keys, items, place, size, np.uint32(member), 0.0)
+            size = push(keys, items, place, size, np.uint32(member), 0.0)
             radius = max(radius, slack[member])
         n_seen = size
         while size and keys[1] <= radius:
             point, distance = items[1], keys[1]
-            size = _pop(keys, items, place, size)
+            size = pop(keys, items, place, size)
             work += offsets[point + 1] - offsets[point] + 8
             group = labels[point]
             if group != start and listed_by[group] != start:
@@ -163,7 +126,7 @@ def close_groups(
                     seen[n_seen] = other
                     n_seen += found[other] == math.inf
                     found[other] = further
-                    size = _push(keys, items, place, size, other, further)
+                    size = push(keys, items, place, size, other, further)
                     if further <= slack[other]:
                         radius = max(radius, slack[other])
         _forget(found, place, seen, n_seen)

@@ -124,9 +124,26 @@ def test_costs_keep_their_precision_at_any_scale(engine, scale, radius):
     np.testing.assert_allclose(case.backend.to_host(found), expected, rtol=1e-11)
 
 
+def test_costs_where_a_plain_queue_would_meet_points_again_and_again(engine):
+    """Along a chain, every longer jump is a little worse than its steps, yet is found first."""
+    gaps = np.abs(np.arange(240.0) - np.arange(240)[:, None])
+    lengths = np.where(np.isin(gaps, [1, 3, 9, 27]), gaps * gaps / 1024, np.inf)
+    case, members = Case(engine, lengths), np.arange(240, dtype=np.int32)
+    groups = (members // 8, np.arange(0, 241, 8), members, np.full(240, 1 / 8))
+    sweeps = (np.r_[0:8:2], np.r_[2:9:2], np.full(4, 99.0), np.zeros(4, int), np.r_[0:9:2])
+    sweeps = case.on(Sweeps, *sweeps, np.array([15, 29], np.int32))
+    found = case.paths.costs(case.graph, case.on(Groups, *groups), sweeps)
+    paths = case.expected[:8].reshape(4, 2, 30, 8).min(axis=1)[:, [15, 29]]
+    expected = -np.log(np.exp(-paths * paths).mean(axis=2)).ravel()
+    np.testing.assert_allclose(case.backend.to_host(found), expected, rtol=1e-11)
+
+
 @pytest.mark.parametrize("limit", [None, 0, 5])
-@pytest.mark.parametrize("seed", range(3))
-def test_geodesic_distances_on_directed_graphs_with_zeros_and_loops(engine, seed, limit):
+@pytest.mark.parametrize(("seed", "budget"), [(0, 1 << 24), (1, 1 << 24), (1, 0), (2, 2000)])
+def test_geodesic_distances_on_directed_graphs_with_zeros_and_loops(
+    engine, seed, limit, budget, monkeypatch
+):
+    monkeypatch.setattr("cpu_fallback.paths.BUDGET", budget)
     rng = np.random.default_rng(seed)
     lengths = np.where(rng.random((40, 40)) < 0.06, rng.integers(0, 5, (40, 40)), np.inf)
     expected = all_pairs(lengths)

@@ -93,7 +93,7 @@ def _mend(micro: MicroClusters, forest: Forest, bounded: Links) -> Forest:
     """Offer the forest pairs with lower bounds, and refine each bound only while it matters."""
     xp, n_pieces = micro.backend.xp, N_PIECES
     pairs, limits = _hopeful(forest, bounded)
-    pairs = micro.smaller_first(micro.lower_bounds(pairs, xp.sqrt(limits) * _OVERSHOOT, n_pieces))
+    pairs = micro.cheaper_first(micro.lower_bounds(pairs, xp.sqrt(limits) * _OVERSHOOT, n_pieces))
     while True:
         pairs, limits = _hopeful(forest, pairs)
         small = micro.sizes[pairs.first] <= n_pieces * N_PIECES // 2

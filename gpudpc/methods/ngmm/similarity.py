@@ -1,11 +1,14 @@
 """The cost of a pair of micro-clusters, which is -log of their mean similarity, and its bounds."""
 
+from functools import cached_property
+
 import numpy as np
 
 from gpudpc.backend import Array, Backend
 from gpudpc.backend.means import mean_cost
 from gpudpc.backend.paths import Graph, Groups, Paths, Sweeps
-from gpudpc.backend.runs import batches, offsets_of, owners_of, run_offsets, spans, tally
+from gpudpc.backend.runs import batches, inverse, offsets_of, owners_of, run_offsets, spans, tally
+from gpudpc.methods.clustering import falling_order
 from gpudpc.methods.ngmm.forest import Links
 
 N_PIECES = 8  # of a group, for a first bound or an estimate
@@ -37,11 +40,24 @@ class MicroClusters:
         self.shares = weights / self.weights[labels]
         self.groups = Groups(labels, offsets_of(backend, self.sizes), members, self.shares[members])
 
-    def smaller_first(self, pairs: Links) -> Links:
-        """Turn each pair so that it is searched from its smaller end, whose size sets the work."""
+    @cached_property
+    def _turns(self) -> Array:
+        """Rank the groups by how little it costs to search from them for each of their pairs.
+
+        Each member takes a search. But a sparse group far out has pairs with very many dense ones,
+        which its own searches all serve at once.
+        """
+        backend, graph = self.backend, self.graph
+        ends = backend.xp.maximum(graph.offsets[1:] - 1, 0)  # a point's longest edge is its last
+        longest = -backend.segment_min(-graph.lengths[ends], self.groups.labels, self.count)
+        return inverse(backend, falling_order(backend, longest / self.sizes, self.places))
+
+    def cheaper_first(self, pairs: Links) -> Links:
+        """Turn each pair so that it is searched from the end where that costs less."""
         xp, (first, second, costs) = self.backend.xp, pairs
-        keys = self.sizes.astype(np.int64) * self.count + self.places
-        turned = keys[first] > keys[second]
+        if not len(first):
+            return pairs
+        turned = self._turns[first] > self._turns[second]
         return Links(xp.where(turned, second, first), xp.where(turned, first, second), costs)
 
     def keys(self, first: Array, second: Array) -> Array:
@@ -50,11 +66,11 @@ class MicroClusters:
 
     def costs(self, pairs: Links) -> Links:
         """Replace ceilings by the costs. A cost above its ceiling may come out low, but above."""
-        return self._measure(self.smaller_first(pairs), len(self.shares), False)
+        return self._measure(self.cheaper_first(pairs), len(self.shares), False)
 
     def estimates(self, pairs: Links) -> Array:
         """Estimate the costs of adjacent pairs with ceilings, at a small part of the work."""
-        return self._measure(self.smaller_first(pairs), N_PIECES, True).costs
+        return self._measure(self.cheaper_first(pairs), N_PIECES, True).costs
 
     def lower_bounds(self, pairs: Links, radii: Array, n_pieces: int) -> Links:
         """Bound the costs of distinct pairs from below.
