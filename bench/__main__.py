@@ -52,6 +52,8 @@ def main() -> None:
     for section in options.sections or (("races", "rows") if options.quick else SECTIONS):
         if section == "races":
             table = report.races_table(run, backends)
+        elif section == "growth":
+            table = report.growth_table(run, backends)
         else:
             table = report.grid_table(section, run, backends)
         text = f"{table}\nMeasured by `python -m bench {section}` on {_hardware()}.\n"

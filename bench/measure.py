@@ -18,7 +18,7 @@ WARM_UP_ROWS = 3000
 REPEATS = 3
 LEAST_SECONDS, MOST_SECONDS = 0.5, 5  # of timed runs: short ones repeat more often, long ones less
 ONE_RUN_SECONDS = 20  # a longer run is not repeated: its warm-up no longer counts
-TIME_LIMIT = 180
+TIME_LIMIT = 300
 
 
 class Case(NamedTuple):

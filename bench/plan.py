@@ -51,13 +51,16 @@ _AWKWARD = ("thin", "heavy_tails", "duplicates", "sorted_rows", "outlier")
 # Each grid is jobs by inputs, an input being (workload, rows, columns).
 GRIDS = {
     "rows": ((*_ALL_JOBS, "Genie"), [("blobs", 10**power, 2) for power in range(3, 7)]),
-    "columns": ((*METHODS, *FUNCTIONS, "predict"), _WIDTHS),
-    "models": ((*ACTIONS[1:], *COMMANDS, "EVoC"), _WIDTHS),
+    "columns": ((*_ALL_JOBS, "EVoC"), _WIDTHS),
     "awkward": ((*METHODS, "knn", "Genie"), [(name, 1_000_000, 2) for name in _AWKWARD]),
-    "growth": ((*METHODS, "knn"), [("blobs", 10_000_000, 2)]),
-    "large": (("GraphDPC",), [("blobs", 20_000_000, 2), ("embeddings", 1_000_000, 128)]),
 }
-SECTIONS = ("races", *GRIDS)
+# Each is timed beside a tenth of its rows, and may take so many times as long.
+GROWTHS = {
+    **{Case(job, "blobs", 10_000_000, 2): 15 if job == "NGMM" else 13 for job in _ALL_JOBS},
+    Case("GraphDPC", "blobs", 20_000_000, 2): 13,
+    Case("GraphDPC", "embeddings", 1_000_000, 128): 15,
+}
+SECTIONS = ("races", *GRIDS, "growth")
 
 
 def shrunk(case: Case) -> Case:

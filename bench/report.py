@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bench.jobs import PEERS
-from bench.measure import Case, Result
-from bench.plan import GRIDS, RACES
+from bench.measure import Case, Result, measure
+from bench.plan import GRIDS, GROWTHS, RACES
 
 Run = Callable[[Case], tuple[Case, Result]]  # returns the case that really ran, and its result
 
@@ -66,6 +66,23 @@ def grid_table(name: str, run: Run, backends: list[str]) -> str:
             cases, results = zip(*(run(Case(job, *rows, backend)) for rows in inputs), strict=True)
             rows.append([_named(job, backend), *map(_figures, results)])
     return _markdown(["", *map(_input, cases)], rows)
+
+
+def growth_table(run: Run, backends: list[str]) -> str:
+    rows = []
+    for case, target in GROWTHS.items():
+        for backend in backends:
+            # The smaller run is made afresh, so that the machine is equally busy in both.
+            large_case, large = run(case._replace(backend=backend))
+            small = measure(large_case._replace(n=large_case.n // 10))
+            ratio = (
+                f"**{large.seconds / small.seconds:.1f}×**"
+                if large.seconds and small.seconds
+                else ""
+            )
+            job = _named(case.job, backend)
+            rows.append([job, _input(large_case), _figures(large), ratio, f"{target}×"])
+    return _markdown(["", "input", "ours", "over a tenth of the rows", "at most"], rows)
 
 
 def draw_races(run: Run, backends: list[str], path: Path) -> None:

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
+from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from bench import radius_tables
@@ -82,6 +83,12 @@ def test_a_tight_cluster_beside_wide_ones(method):
     truth = np.repeat([0, 1, 2], [15_000, 6000, 6000])
     X = rng.normal(size=(len(truth), 2)) * np.array([1e-3, 1, 1])[truth, None] + 8 * truth[:, None]
     assert adjusted_rand_score(truth, method().fit_predict(X)) > 0.99
+
+
+@pytest.mark.parametrize(("method", "n"), [(DPC, 500), (DPC, 1500), (DCMDPC, 3000)])
+def test_few_rows_in_many_columns(method, n):
+    X, y = make_blobs(n, 80, centers=15, cluster_std=6, random_state=n)
+    assert adjusted_rand_score(y, method().fit_predict(X)) > 0.9
 
 
 def test_a_large_set_sums_its_gaussian_within_one_and_a_half_radii(backend_name):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits, make_moons
+from sklearn.datasets import load_digits, make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score, f1_score
 
 from bench import accuracy
@@ -100,6 +100,22 @@ def test_one_gaussian_or_one_box_is_one_cluster(shape, n_columns):
 def test_one_column_seldom_breaks_at_a_chance_gap(centres):
     samples = [around(np.random.default_rng(seed), centres, 400)[0] for seed in range(20)]
     assert [fit(X).n_clusters_ for X in samples].count(len(centres)) >= 16
+
+
+@pytest.mark.parametrize(("size", "n_columns"), [(5, 100), (8, 30), (10, 50)])
+def test_clusters_smaller_than_a_list_are_found(size, n_columns):
+    X, y = make_blobs(150 * size, n_columns, centers=150, center_box=(0, 8), random_state=size)
+    model = GraphDPC().fit(X)
+    assert adjusted_rand_score(y, model.labels_) > 0.9
+    np.testing.assert_array_equal(model.recut(150).labels_, GraphDPC(150).fit_predict(X))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_thin_ring_is_not_taken_for_tiny_clusters(seed):
+    rng = np.random.default_rng(seed)
+    angles = rng.uniform(0, 2 * np.pi, 1000)
+    X = np.c_[np.cos(angles), np.sin(angles)] + rng.normal(0, 0.002, (1000, 2))
+    assert GraphDPC().fit(X).n_clusters_ < 10
 
 
 def test_a_wide_gaussian_is_not_shattered():

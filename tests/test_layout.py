@@ -43,6 +43,7 @@ def test_imports_point_one_way():
     ("folder", "barred"),
     [
         ("cpu_fallback", ("gpudpc",)),
+        ("gpudpc/cli", ("cpu_fallback", "cupy", "numba")),
         ("gpudpc/cuda", ("cpu_fallback", "numba")),
         ("gpudpc/estimators", ("cpu_fallback", "cupy", "gpudpc.cuda", "numba")),
         ("gpudpc/methods", ("cpu_fallback", "cupy", "gpudpc.cuda")),

@@ -7,7 +7,7 @@ import numpy as np
 from gpudpc.backend.core import Array, Backend
 
 _ENTRY_BYTES = 256  # several times the scratch of an entry, so that a batch stays in cache
-_FEWEST_ENTRIES = 1 << 14  # that repay a thread
+_FEWEST_ENTRIES = 1 << 15  # that repay a thread
 _LEAF = 16  # a tree answers fastest for whole leaves of queries
 
 
@@ -33,6 +33,18 @@ def tally(backend: Backend, groups: Array, n_groups: int) -> Array:
     counts = backend.xp.zeros(n_groups, np.int32)
     backend.xp.add.at(counts, groups, np.int32(1))
     return counts
+
+
+def least_by_group(backend: Backend, groups: Array, n_groups: int, *keys: Array) -> Array:
+    """Return the places of the items that are least in their group by each key in turn.
+
+    They come by rising group. If the last key has no ties, there is one for each group with items.
+    """
+    left = backend.xp.arange(len(groups))
+    for key in keys:
+        values, owners = key[left], groups[left]
+        left = left[values == backend.segment_min(values, owners, n_groups)[owners]]
+    return left[backend.xp.argsort(groups[left])]
 
 
 def offsets_of(backend: Backend, counts: Array) -> Array:

@@ -5,10 +5,9 @@ import platform
 from argparse import Namespace
 from importlib.metadata import version
 from importlib.util import find_spec
+from typing import Any
 
 import gpudpc
-from cpu_fallback import CpuBackend
-from gpudpc import progress
 from gpudpc.backend.switch import open_backend
 from gpudpc.cuda.probe import describe_device, find_cugraph_problem, find_problem
 
@@ -25,7 +24,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _cpu() -> str:
-    backend = CpuBackend(None, progress.advance)
+    backend: Any = open_backend("cpu")
     return f"usable: {backend.pool.n_threads} thread(s), {backend.memory / 1e9:.1f} GB for a job"
 
 

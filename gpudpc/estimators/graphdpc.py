@@ -21,8 +21,9 @@ class GraphDPC(CountedClusterer):
     n_clusters : int or None
         The number of clusters. None finds it.
     n_neighbors : int
-        Neighbours of each point. Fewer are taken for fewer than `8 * n_neighbors` points, and up
-        to twice as many for data that spans many of more than 12 columns.
+        Neighbours of each point. Fewer are taken for fewer than `8 * n_neighbors` points, or
+        where all clusters are tiny; up to twice as many for data that spans many of over 12
+        columns.
     min_cluster_size : number or None
         The fewest rows, or the least weight, in a cluster. None is a little over `n_neighbors`
         points. A given `n_clusters` overrides it.

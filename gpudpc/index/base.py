@@ -71,7 +71,7 @@ class Index(ABC):
     Positions may differ between backends, so they never decide anything: `ids` breaks ties.
     """
 
-    recall: float | None = None  # the sampled recall of the last approximate `knn`
+    recall: float | None = None  # the lowest sampled recall of an approximate `knn` so far
 
     def __init__(self, backend: Backend, ids: Array, dimension: int | None) -> None:
         self.backend = backend

@@ -44,7 +44,7 @@ class CellIndex(TileIndex):
     ) -> None:
         super().__init__(backend, points, ids, store)
         self.centres, self.edges, self.projection = flat_index(backend, cells.centres), *cells[1:]
-        self.effort = effort  # what the last `knn` needed, and what new rows get
+        self.effort = effort  # that of the `knn` with the most probes, which new rows get
 
     @cached_property
     def sketches(self) -> TileIndex:
@@ -107,11 +107,12 @@ class CellIndex(TileIndex):
             spares, trust, lost = fit_shortlist(truth, on_host(sketched))
         squared = backend.distance_tile(self.sketches.take(own), self.centres.points)
         probes = fit_probes(np.sqrt(backend.to_host(squared)), self.edges, truth.positions, lost)
-        self.effort = Effort(*probes, spares, trust)
+        effort = Effort(*probes, spares, trust)
+        self.effort = max(self.effort, effort)
 
-        found = on_host(self._knn(own, k, self.effort))
-        self.recall = float(among(truth.positions, found.positions).mean())
-        return self.effort
+        found = on_host(self._knn(own, k, effort))
+        self.recall = min(float(among(truth.positions, found.positions).mean()), self.recall or 1.0)
+        return effort
 
     def _probe(
         self, queries: Array, sketches: Array, own: Array | None, k: int, effort: Effort

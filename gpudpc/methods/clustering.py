@@ -46,3 +46,10 @@ def falling_order(backend: Backend, values: Array, ties: Array) -> Array:
 
     by_batch(backend, keys.shape, fill)
     return backend.distinct_rows(keys)[0]
+
+
+def peak_places(backend: Backend, peaks: Array, parents: Array) -> Array:
+    """Return the place in `peaks` of the point, its own parent, that each point leads to."""
+    places = backend.xp.empty(len(parents), np.int32)
+    places[peaks] = backend.xp.arange(len(peaks), dtype=np.int32)
+    return backend.xp.take(places, backend.roots(parents))

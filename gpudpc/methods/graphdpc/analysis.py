@@ -9,6 +9,7 @@ from gpudpc.backend import Array
 from gpudpc.backend.links import Edges
 from gpudpc.backend.runs import tally
 from gpudpc.index import Index
+from gpudpc.methods.clustering import peak_places
 from gpudpc.methods.graphdpc.bridges import bridge, scout_count
 from gpudpc.methods.graphdpc.graph import build_graph, most_neighbors, walkable
 from gpudpc.methods.graphdpc.regime import regime_of
@@ -43,7 +44,7 @@ def bytes_per_point(n_neighbors: int, n_points: int, n_columns: int) -> int:
     return 120 + most_neighbors(n_neighbors, n_points, n_columns) * (24 if n_columns <= 3 else 64)
 
 
-def analyse(index: Index, weights: Array, n_neighbors: int) -> Analysis:
+def build_tree(index: Index, weights: Array, n_neighbors: int) -> Analysis:
     """Build the merge tree."""
     backend, xp = index.backend, index.backend.xp
     mean_weight = float(weights.sum()) / index.size
@@ -90,9 +91,7 @@ def _micro_clusters(index: Index, parents: Array) -> tuple[Array, Array]:
     backend, xp = index.backend, index.backend.xp
     peaks = backend.asarray(xp.flatnonzero(parents == index.positions()), np.int32)
     peaks = peaks[xp.argsort(index.ids[peaks])]
-    numbers = xp.empty(index.size, np.int32)
-    numbers[peaks] = xp.arange(len(peaks), dtype=np.int32)
-    return xp.take(numbers, backend.roots(parents)), peaks
+    return peak_places(backend, peaks, parents), peaks
 
 
 def _link(

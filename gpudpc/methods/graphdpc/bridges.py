@@ -6,6 +6,7 @@ import numpy as np
 
 from gpudpc.backend import Array, Backend
 from gpudpc.backend.links import Edges
+from gpudpc.backend.runs import least_by_group
 from gpudpc.index import Index
 
 # Beside one peak of each component, this many look for the nearest other component. Without a
@@ -53,24 +54,17 @@ def _reach(index: Index, parts: Array, scouts: Array, m: int) -> tuple[Array, Ar
     """Find a close pair from each scouted component to another: (heads, tails, lengths)."""
     backend, xp = index.backend, index.backend.xp
     lengths, found = index.nearest(scouts, parts, parts[scouts], parts[scouts])
-    best = _least(index, scouts, lengths, parts, m) & (found >= 0)
+    best = least_by_group(backend, parts[scouts], m, lengths, index.ids[scouts])
+    best = best[found[best] >= 0]
     targets = xp.full(m, -1, np.int32)
     targets[parts[scouts[best]]] = found[best]
     # The scout may be far from the gap, so look back from the point that it found.
     heads = backend.asarray(xp.flatnonzero(targets[parts] >= 0), np.int32)
     tails = targets[parts[heads]]
     lengths = index.pair_distances(tails, heads)
-    best = xp.flatnonzero(_least(index, heads, lengths, parts, m))
+    best = least_by_group(backend, parts[heads], m, lengths, index.ids[heads])
     best = best[xp.argsort(index.ids[heads[best]])]
     return heads[best], tails[best], lengths[best]
-
-
-def _least(index: Index, points: Array, lengths: Array, parts: Array, m: int) -> Array:
-    """Mark the point of least length in each component; ties go to the lower id."""
-    backend, owners = index.backend, parts[points]
-    shortest = lengths == backend.segment_min(lengths, owners, m)[owners]
-    ids = backend.xp.where(shortest, index.ids[points], np.int32(index.size))
-    return ids == backend.segment_min(ids, owners, m)[owners]
 
 
 def _sums(backend: Backend, edges: Edges, heads: Array, tails: Array, lengths: Array) -> Array:

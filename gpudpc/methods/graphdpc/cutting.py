@@ -4,8 +4,9 @@ import numpy as np
 
 from gpudpc import progress
 from gpudpc.backend import Array, Backend
+from gpudpc.backend.runs import least_by_group
 from gpudpc.index import Index
-from gpudpc.methods.clustering import Clustering, falling_order, rounded
+from gpudpc.methods.clustering import Clustering, falling_order, peak_places, rounded
 from gpudpc.methods.graphdpc.analysis import Analysis
 from gpudpc.methods.graphdpc.choice import best_splits, find_splits
 from gpudpc.methods.graphdpc.evidence import weigh_splits
@@ -98,23 +99,20 @@ def _attach(
 
 def _densest(backend: Backend, analysis: Analysis, group_labels: Array, count: int) -> Array:
     """Return each cluster's densest point; ties go to the lower id."""
-    xp, m = backend.xp, len(group_labels)
     sparseness = rounded(backend, -analysis.density[analysis.peaks])
-    densest = sparseness == backend.segment_min(sparseness, group_labels, count)[group_labels]
-    groups = xp.where(densest, xp.arange(m, dtype=np.int32), np.int32(m))
-    return analysis.peaks[backend.segment_min(groups, group_labels, count)]
+    keys = sparseness, backend.xp.arange(len(group_labels))
+    return analysis.peaks[least_by_group(backend, group_labels, count, *keys)]
 
 
 def _split_micro_clusters(
     index: Index, weights: Array, analysis: Analysis, count: int, noise: bool
 ) -> Clustering:
     """Make further peaks of the points that are farthest from their parents."""
-    backend, xp = index.backend, index.backend.xp
+    backend = index.backend
     steps = analysis.steps.copy()
     steps[analysis.peaks] = 2 * float(steps.max()) + 1
     peaks = falling_order(backend, steps, index.ids)[:count]
-    parents, numbers = analysis.parents.copy(), xp.empty(index.size, np.int32)
+    parents = analysis.parents.copy()
     parents[peaks] = peaks
-    numbers[peaks] = xp.arange(count, dtype=np.int32)
-    clustering = Clustering(numbers[backend.roots(parents)], peaks, analysis.density)
+    clustering = Clustering(peak_places(backend, peaks, parents), peaks, analysis.density)
     return _set_aside(index, weights, analysis, clustering, noise, None)

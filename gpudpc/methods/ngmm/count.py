@@ -4,9 +4,9 @@ import math
 
 from gpudpc.backend import Array, Backend
 from gpudpc.backend.runs import tally
+from gpudpc.methods.clustering import peak_places
 from gpudpc.methods.count import count_from_scores
 from gpudpc.methods.ngmm.analysis import Analysis
-from gpudpc.methods.ngmm.similarity import core_places
 
 # A component is one long, even shape if it passes all three of these.
 _FEWEST_CORES = 6  # fewer say little about how even it is
@@ -34,7 +34,7 @@ def _is_on_even_shape(backend: Backend, analysis: Analysis, core: int) -> bool:
     On such a shape, cores lie far apart by chance, and so a high score shows no cluster.
     """
     xp, m = backend.xp, len(analysis.cores)
-    places = core_places(backend, analysis.cores, analysis.parents)
+    places = peak_places(backend, analysis.cores, analysis.parents)
     inside = analysis.leaders == analysis.leaders[core]
     radii, places = analysis.neighbor_distances[:, -1][inside[places]], places[inside[places]]
     if int(inside.sum()) < _FEWEST_CORES or not bool(((radii > 0) & xp.isfinite(radii)).all()):

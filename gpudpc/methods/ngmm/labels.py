@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpudpc.backend import Array, Backend
+from gpudpc.backend.runs import least_by_group
 from gpudpc.index import Index, Neighbors
 from gpudpc.methods.ngmm.forest import Forest, Links
 
@@ -53,11 +54,8 @@ def adopt(index: Index, neighbors: Neighbors, labels: Array) -> Array:
         found = index.nearest(strays[unsettled], labels)
         distances[unsettled], nearest[unsettled] = found.distances, xp.maximum(found.positions, 0)
 
-    wins = xp.isfinite(distances) & (
-        distances == backend.segment_min(distances, parts, n_parts)[parts]
-    )
-    ids = index.ids[nearest]
-    wins &= ids == backend.segment_min(ids[wins], parts[wins], n_parts)[parts]
+    wins = least_by_group(backend, parts, n_parts, distances, index.ids[nearest])
+    wins = wins[xp.isfinite(distances[wins])]
     adopted = xp.full(n_parts, -1, np.int32)
     adopted[parts[wins]] = labels[nearest[wins]]
     labels = labels.copy()

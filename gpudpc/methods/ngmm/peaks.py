@@ -4,7 +4,7 @@ import numpy as np
 
 from gpudpc.backend import Array, Backend
 from gpudpc.backend.paths import Graph, Paths
-from gpudpc.backend.runs import inverse, owners_of
+from gpudpc.backend.runs import inverse, least_by_group, owners_of
 from gpudpc.methods.clustering import rounded
 
 _NO_KEY = np.iinfo(np.int32).max
@@ -42,8 +42,6 @@ def _span(
     backend: Backend, paths: Paths, graph: Graph, ids: Array, components: Array, starts: Array
 ) -> float:
     """Go from each start to the farthest point, then again; return the longest second leg."""
-    n, nearness = len(ids), -rounded(backend, paths.nearest(graph, starts))
-    farthest = nearness == backend.segment_min(nearness, components, n)[components]
-    lowest = backend.segment_min(ids[farthest], components[farthest], n)
-    ends = backend.xp.flatnonzero(ids == lowest[components]).astype(np.int32)
+    nearness = -rounded(backend, paths.nearest(graph, starts))
+    ends = least_by_group(backend, components, len(ids), nearness, ids).astype(np.int32)
     return float(paths.nearest(graph, ends).max())

@@ -8,7 +8,7 @@ from gpudpc.backend import Array, Backend
 from gpudpc.backend.means import mean_cost
 from gpudpc.backend.paths import Graph, Groups, Paths, Sweeps
 from gpudpc.backend.runs import batches, inverse, offsets_of, owners_of, run_offsets, spans, tally
-from gpudpc.methods.clustering import falling_order
+from gpudpc.methods.clustering import falling_order, peak_places
 from gpudpc.methods.ngmm.forest import Links
 
 N_PIECES = 8  # of a group, for a first bound or an estimate
@@ -32,7 +32,7 @@ class MicroClusters:
         xp, n, m = backend.xp, len(parents), len(cores)
         self.backend, self.paths, self.graph, self.count = backend, paths, graph, m
         self.places = xp.argsort(cores).astype(np.int32)  # in `cores`
-        labels = core_places(backend, cores[self.places], parents)
+        labels = peak_places(backend, cores[self.places], parents)
         self.sizes = tally(backend, labels, m)
         # Points with one parent are near each other, and so make a tight piece.
         members = xp.argsort(labels.astype(np.int64) * n + parents, kind="stable").astype(np.int32)
@@ -113,10 +113,3 @@ class MicroClusters:
         shares = backend.segment_sum(groups.shares[members], holder, len(owner))
         search, pairs = spans(backend, sweeps.first, lists[owner + 1])
         return mean_cost(backend, costs, shares[search], pairs.astype(np.int32), len(first))
-
-
-def core_places(backend: Backend, cores: Array, parents: Array) -> Array:
-    """Return the place in `cores` of the core that each point leads to."""
-    places = backend.xp.zeros(len(parents), np.int32)
-    places[cores] = backend.xp.arange(len(cores), dtype=np.int32)
-    return places[backend.roots(parents)]

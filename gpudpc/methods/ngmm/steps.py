@@ -6,14 +6,14 @@ from gpudpc import progress
 from gpudpc.backend import Array, Backend
 from gpudpc.backend.runs import tally
 from gpudpc.index import Index, Neighbors
-from gpudpc.methods.clustering import Clustering, falling_order
+from gpudpc.methods.clustering import Clustering, falling_order, peak_places
 from gpudpc.methods.mutual_graph import mutual_graph
 from gpudpc.methods.ngmm.analysis import Analysis
 from gpudpc.methods.ngmm.count import find_count
 from gpudpc.methods.ngmm.labels import adopt, merge
 from gpudpc.methods.ngmm.merging import best_links
 from gpudpc.methods.ngmm.peaks import find_cores, representatives
-from gpudpc.methods.ngmm.similarity import MicroClusters, core_places
+from gpudpc.methods.ngmm.similarity import MicroClusters
 
 _SMALL_MICRO_CLUSTER = 50  # points; comparing larger ones costs many times the rest of a fit
 
@@ -81,7 +81,7 @@ def cut(
             )
     if bool((analysis.parents[peaks] != peaks).any()):
         analysis = _promote(index, analysis, peaks)
-    places = core_places(backend, analysis.cores, analysis.parents)
+    places = peak_places(backend, analysis.cores, analysis.parents)
     first, second = _links(backend, weights, analysis, places[peaks], similarity)
     labels = merge(backend, analysis.leaders, first, second, places[peaks])
     labels = adopt(index, _neighbors(analysis), labels[places])

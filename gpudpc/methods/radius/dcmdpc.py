@@ -6,7 +6,7 @@ import numpy as np
 
 from gpudpc import progress
 from gpudpc.backend import Array, Backend
-from gpudpc.backend.runs import run_offsets
+from gpudpc.backend.runs import least_by_group, run_offsets
 from gpudpc.index import Index
 from gpudpc.methods.clustering import Clustering, rounded
 from gpudpc.methods.radius.balls import SEED_NEIGHBORS, Balls, ListedBalls
@@ -63,9 +63,7 @@ def analyse(
     labels = xp.where(is_core, (xp.cumsum(is_first) - 1).astype(np.int32)[groups], np.int32(-1))
     cores = xp.flatnonzero(is_core)
     peaks = cores[
-        _least_by_group(
-            backend, labels[cores], int(is_first.sum()), -level[cores], index.ids[cores]
-        )
+        least_by_group(backend, labels[cores], int(is_first.sum()), -level[cores], index.ids[cores])
     ]
 
     progress.stage("votes")
@@ -157,17 +155,8 @@ def _vote(
     totals = backend.segment_sum(weights[voters], kind.astype(np.int32), len(kinds))
     asked, ask = xp.unique(kinds // index.size, return_inverse=True)
     keys = -rounded(backend, totals)[kind], distances, index.ids[voters]
-    best = _least_by_group(backend, ask.astype(np.int32)[kind], len(asked), *keys)
+    best = least_by_group(backend, ask.astype(np.int32)[kind], len(asked), *keys)
     return asked, labels[voters[best]]
-
-
-def _least_by_group(backend: Backend, groups: Array, n_groups: int, *keys: Array) -> Array:
-    """Return the place of each group's first item, by keys in turn. The last key has no ties."""
-    left = backend.xp.arange(len(groups))
-    for key in keys:
-        values, owners = key[left], groups[left]
-        left = left[values == backend.segment_min(values, owners, n_groups)[owners]]
-    return left[backend.xp.argsort(groups[left])]
 
 
 def bytes_per_point(n_points: int, n_columns: int, by_default: bool) -> int:

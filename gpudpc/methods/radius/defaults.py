@@ -18,7 +18,8 @@ _FEWEST, _MOST = 8, 128  # neighbours within the radius
 _FEWEST_FOR_CORES = 10
 _MOST_SUMMED = 512  # neighbours on average, before sums are cut short
 _SHORTEST_REACH = 1.5  # in radii, for a Gaussian sum in a large set
-_DROWNING_POINTS = 2_000
+_DROWNING_POINTS = 4 * N_LISTED
+_WIDE, _WIDE_POINTS = 12, 2_000  # columns and points above which whole balls join every cluster
 _PROBES = 256
 _EDGES = (4, 6, 8, 12, 16, 24, 32, 48, 64)  # neighbour counts at which to look for an edge
 _STEEPER = 1.5  # how much faster than usual a ball must grow there
@@ -67,7 +68,8 @@ def default_window(index: Index, profile: Profile) -> Window:
 def default_core_window(index: Index) -> Window:
     """Choose DCM-DPC's radius. Needs two points."""
     n = index.size
-    listed = n > EXACT_POINTS and _many_columns(index)
+    most_points = _WIDE_POINTS if (index.dimension or 0) > _WIDE else EXACT_POINTS
+    listed = n > most_points and _many_columns(index)
     k = min(_MOST, max(math.ceil(math.sqrt(n) / 2), min(_FEWEST_FOR_CORES, n // 10)))
     k, share = (N_LISTED // 2, 0.75) if listed else (k, 0.6)
     distances = _listed(index, index.sample(2 * _PROBES), min(2 * k, _MOST))

@@ -8,7 +8,7 @@ from gpudpc import progress
 from gpudpc.backend import Array, Backend, Profile
 from gpudpc.backend.runs import by_batch, inverse
 from gpudpc.index import Index, Neighbors
-from gpudpc.methods.clustering import Clustering, falling_order, rounded
+from gpudpc.methods.clustering import Clustering, falling_order, peak_places, rounded
 from gpudpc.methods.count import count_from_scores
 from gpudpc.methods.radius.defaults import N_LISTED, Window, default_window
 from gpudpc.methods.radius.lists import listed_denser, listed_sparser, listed_sum
@@ -172,15 +172,14 @@ def _best(backend: Backend, analysis: Analysis, count: int) -> Array:
 
 def _follow(index: Index, analysis: Analysis, peaks: Array) -> Array:
     """Give each point the label of the first peak among its ancestors."""
-    xp = index.backend.xp
-    labels = xp.full(index.size, -1, np.int32)
-    labels[peaks] = xp.arange(len(peaks), dtype=np.int32)
     parents = analysis.parents.copy()
     parents[peaks] = peaks
-    top = analysis.rank.argmin().reshape(1)
-    if int(labels[top][0]) < 0:  # the user's peaks leave out the densest point, which has no parent
-        parents[top] = index.nearest(top, labels).positions
-    return labels[index.backend.roots(parents)]
+    if int(analysis.rank[peaks].min()) > 0:  # they leave out the densest point, which has no parent
+        top = analysis.rank.argmin().reshape(1)
+        keys = index.backend.xp.full(index.size, -1, np.int32)
+        keys[peaks] = 0
+        parents[top] = index.nearest(top, keys).positions
+    return peak_places(index.backend, peaks, parents)
 
 
 def _halo(index: Index, analysis: Analysis, labels: Array, n_clusters: int) -> Array:
