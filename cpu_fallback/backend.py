@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 from joblib import cpu_count
 
-from cpu_fallback import distances, distinct, forests, scan
+from cpu_fallback import distances, distinct, forests, moves, scan
 from cpu_fallback.blas import single_threaded_blas
 from cpu_fallback.pool import Item, Pool, Result
 from cpu_fallback.tree import CpuTree
@@ -70,13 +70,13 @@ class CpuBackend:
         taken = np.empty((len(picks), rows.shape[1]), rows.dtype)
 
         def take(start: int, stop: int) -> None:
-            if rows.flags.c_contiguous:  # else `take` would first copy all the rows
-                rows.take(picks[start:stop], axis=0, out=taken[start:stop], mode="wrap")
-            else:
-                taken[start:stop] = rows[picks[start:stop]]
+            rows.take(picks[start:stop], axis=0, out=taken[start:stop], mode="wrap")
 
         self.pool.run(take, len(picks), (1 << 17) // (rows.shape[1] + 4) + 1)
         return taken
+
+    def keep_rows(self, rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
+        return moves.keep_rows(rows, picks)
 
     def distinct_rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return distinct.distinct_rows(self.pool, rows)

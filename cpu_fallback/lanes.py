@@ -74,6 +74,10 @@ class Vectors:
         """Return the larger in each lane, or `second` where either is NaN."""
         return self.builder.select(self.builder.fcmp_ordered(">", first, second), first, second)
 
+    def difference(self) -> Any:
+        """Subtract the vectors that the first four arguments name, as array and offset twice."""
+        return self.builder.fsub(self.load(*self.arguments[:2]), self.load(*self.arguments[2:4]))
+
     def outside(self, x: Any, low: Any, high: Any) -> Any:
         """Return how far x is outside `low..high`; NaN where that range ends at NaN."""
         below = self.larger(self.builder.fsub(low, x), ir.Constant(x.type, None))
@@ -143,9 +147,8 @@ def not_below(_: Any, values: Any, offset: Any, less: Any, less_offset: Any, flo
 
     def body(*context: Any) -> Any:
         vectors = Vectors(*context)
-        first, first_at, second, second_at, least = vectors.arguments
-        rest = vectors.builder.fsub(vectors.load(first, first_at), vectors.load(second, second_at))
-        return vectors.bits(vectors.builder.fcmp_unordered(">=", rest, vectors.repeat(least)))
+        rest, least = vectors.difference(), vectors.repeat(vectors.arguments[-1])
+        return vectors.bits(vectors.builder.fcmp_unordered(">=", rest, least))
 
     return types.int64(values, offset, less, less_offset, types.float32), body
 
@@ -164,17 +167,19 @@ def equal_to(_: Any, values: Any, offset: Any, wanted: Any) -> Any:
 
 
 @intrinsic
-def keep_larger(_: Any, tops: Any, offset: Any, values: Any, values_offset: Any) -> Any:
-    """Raise each of `tops` to its lane of `values`, unless that is NaN."""
+def keep_larger(
+    _: Any, values: Any, offset: Any, less: Any, less_offset: Any, tops: Any, tops_offset: Any
+) -> Any:
+    """Raise each of `tops` to its lane of `values - less`, unless that is NaN."""
 
     def body(*context: Any) -> Any:
         vectors = Vectors(*context)
-        first, first_at, second, second_at = vectors.arguments
-        larger = vectors.larger(vectors.load(second, second_at), vectors.load(first, first_at))
-        vectors.store(larger, first, vectors.opaque(first_at))
+        *_, out, at = vectors.arguments
+        larger = vectors.larger(vectors.difference(), vectors.load(out, at))
+        vectors.store(larger, out, vectors.opaque(at))
         return context[0].get_dummy_value()
 
-    return types.void(tops, offset, values, values_offset), body
+    return types.void(values, offset, less, less_offset, tops, tops_offset), body
 
 
 @intrinsic

@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 # Edges summed by one call. The order of the sums follows from it, so it is not the pool's choice.
 _EDGES_AT_ONCE, _FEWEST_ROWS = 1 << 16, 2048
+_MOST_CALLS, _FEWEST_SHARES = 24, 16  # calls whose links one thread sums, while they are in cache
 _GRAIN = 1 << 14
+
+_Found = tuple[np.ndarray, np.ndarray]
 
 
 class CpuLinks:
@@ -45,18 +48,26 @@ class CpuLinks:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         n, k = edges.neighbors.shape
         inner, rows = np.empty(n), min(_EDGES_AT_ONCE // k, max(n // 4, _FEWEST_ROWS)) + 1
+        share = rows * min(_MOST_CALLS, n // (rows * _FEWEST_SHARES) + 1)
+        same = np.arange(n_groups, dtype=np.int32)
 
-        def crossing(start: int) -> tuple[np.ndarray, np.ndarray]:
-            ends, sums = np.empty((rows * k, 2), np.int32), np.empty((rows * k, 2))
-            stop = min(start + rows, n)
-            arguments: list[Any] = [*edges, groups, inner, ends, sums]
-            count = links_edges.sum_edges(start, stop, *arguments)
-            return ends[:count].copy(), sums[:count].copy()
+        def joined(parts: list[_Found], least: int) -> _Found:
+            """Put links together, and sum the equal ones if there are at least so many."""
+            ends, sums = (np.concatenate(part) for part in zip(*parts, strict=True))
+            if len(ends) < least:
+                return ends, sums
+            ends, sums = self.contract(ends, sums, same, n_groups)
+            return ends.copy(), sums.copy()
 
-        parts = zip(*self._pool.map(crossing, range(0, n, rows)), strict=True)
-        ends, sums = (np.concatenate(part) for part in parts)
-        ends, sums = self.contract(ends, sums, np.arange(n_groups, dtype=np.int32), n_groups)
-        return ends.copy(), sums.copy(), inner
+        def crossing(first: int) -> _Found:
+            ends, sums, parts = np.empty((rows * k, 2), np.int32), np.empty((rows * k, 2)), []
+            for start in range(first, min(first + share, n), rows):
+                arguments: list[Any] = [*edges, groups, inner, ends, sums]
+                count = links_edges.sum_edges(start, min(start + rows, n), *arguments)
+                parts.append((ends[:count].copy(), sums[:count].copy()))
+            return joined(parts, 2 * n_groups)  # fewer would not repay a pass over the groups
+
+        return *joined(self._pool.map(crossing, range(0, n, share)), 0), inner
 
     def contract(
         self, ends: np.ndarray, sums: np.ndarray, groups: np.ndarray, n_groups: int

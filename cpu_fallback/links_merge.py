@@ -88,12 +88,19 @@ def _contract(
 
 
 @helper
-def _score(
+def _penalty(
     cut: float, border: float, traits: np.ndarray, a: Any, b: Any, power: float, valley_cost: float
 ) -> float:
+    """Return what a link's score lacks of log(cut)."""
     sizes = min(traits[a, 0], traits[b, 0]) + power * max(traits[a, 0], traits[b, 0])
     valley = border / cut - 0.5 * (traits[a, 1] + traits[b, 1])
-    return math.log(cut) - sizes - valley_cost * valley
+    return sizes + valley_cost * valley
+
+
+@helper
+def _above_log(value: float) -> float:
+    """Bound the log from above by a float's bits, which rise nearly as it does."""
+    return (np.float64(value).view(np.int64) * 2.0**-52 - 1022.9) * math.log(2)
 
 
 @helper
@@ -128,8 +135,10 @@ def _choose(
         a, b = np.uint32(ends[link, 0]), np.uint32(ends[link, 1])
         if fixed[a] and fixed[b]:
             continue
-        score = _score(sums[link, 0], sums[link, 1], traits, a, b, power, valley_cost)
-        key = _key(score, nodes[a], nodes[b])
+        penalty = _penalty(sums[link, 0], sums[link, 1], traits, a, b, power, valley_cost)
+        if (_above_log(sums[link, 0]) - penalty) * 2.0**44 < min(keys[a], keys[b]):
+            continue  # few links come near the best of either end
+        key = _key(math.log(sums[link, 0]) - penalty, nodes[a], nodes[b])
         for end in (a, b):
             if key > keys[end] or (
                 key == keys[end] and a + b < ends[best[end], 0] + ends[best[end], 1]
@@ -171,7 +180,8 @@ def _join(
             other, cut, border = ends[link, 1], sums[link, 0], sums[link, 1]
             children[count, 0], children[count, 1] = node, nodes[other]
             records[count, 0], records[count, 1] = cut, border
-            records[count, 2] = _score(cut, border, traits, group, other, power, valley_cost)
+            penalty = _penalty(cut, border, traits, group, other, power, valley_cost)
+            records[count, 2] = math.log(cut) - penalty
             node, count = next_node + count, count + 1
         for column in range(3):
             totals[kept, column] = totals[group, column]

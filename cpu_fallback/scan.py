@@ -114,7 +114,7 @@ def _offer(
 ) -> None:
     k, width, filtered = squared.shape[1], products.shape[1], len(keys) > 0
     n_groups = -(-(2 * k + _SPARE_GROUPS) // LANES) * LANES
-    scores, tops = np.empty(width, np.float32), np.empty(n_groups, np.float32)
+    tops = np.empty(n_groups, np.float32)
     # Pairs of (query, point) wait here, because four distances at once cost little more than one.
     pairs, n_pairs = np.empty((2, _WAITING_PAIRS + width + 4), np.int32), 0
     terms, exact = np.empty((4, block.shape[1])), np.empty(pairs.shape[1])
@@ -125,14 +125,14 @@ def _offer(
         most = n_groups if worst < np.inf else -1  # candidates, before a higher floor is sought
         while first < width:
             if end - n_pairs > most and width > n_groups:
-                for j in range(np.uint64(width)):
-                    scores[j] = products[row, j] - halves[1, j]
+                scores = products[row]
                 if 0 <= itself < width:
                     scores[itself] = -np.inf
                 for j in range(np.uint64(len(block) * filtered)):
                     suited = suits(keys[np.uint64(start) + j], low[i], high[i])
                     scores[j] = scores[j] if suited else -np.inf
-                ceiling = norm * (1 + 4 * margin) - 2.0 * _kth_top(scores, tops, k) + _UNDERFLOW
+                top = _kth_top(scores, halves, tops, k)
+                ceiling = norm * (1 + 4 * margin) - 2.0 * top + _UNDERFLOW
                 floor = _floor(norm, margin, ceiling if ceiling < worst else worst)
                 first, end, most = 0, n_pairs, width
             mask = not_below(products, row * width + first, halves, first, floor)
@@ -153,13 +153,13 @@ def _offer(
 
 
 @helper
-def _kth_top(scores: np.ndarray, tops: np.ndarray, k: int) -> float:
-    """Return a value that k scores reach: the k-th largest among the best of each group."""
+def _kth_top(products: np.ndarray, halves: np.ndarray, tops: np.ndarray, k: int) -> float:
+    """Return a value that k low estimates reach: the k-th largest among the best of each group."""
     for group in range(len(tops)):
         tops[group] = -np.inf
     group = 0
-    for first in range(0, len(scores), LANES):
-        keep_larger(tops, group, scores, first)
+    for first in range(0, len(products), LANES):
+        keep_larger(products, first, halves, len(products) + first, tops, group)
         group = group + LANES if group + LANES < len(tops) else 0
     return select(tops, 0, len(tops) - k, len(tops))[0]
 

@@ -100,6 +100,14 @@ def test_distinct_rows(backend, rng, kind, dtype, share, monkeypatch):
     assert_same(groups, [distinct.index(row) for row in tuples], np.int32)
 
 
+@pytest.mark.parametrize("n_kept", [1, 70, 100])
+def test_keep_rows(backend, rng, n_kept):
+    rows, picks = rng.random((100, 21), np.float32), rng.permutation(100)[:n_kept]
+    backend.memory = 1000
+    kept = backend.keep_rows(backend.asarray(rows.copy()), backend.asarray(picks, np.int32))
+    assert_same(backend.to_host(kept), rows[picks], np.float32)
+
+
 SEGMENTS = [(0, 0), (0, 3), (1, 1), (32, 1), (33, 1), (40_000, 1), (5000, 7), (300, 1000)]
 
 

@@ -107,6 +107,9 @@ class Backend(Protocol):
     def take_rows(self, rows: Array, picks: Array) -> Array:
         """Return `rows[picks]` for a 2-D array."""
 
+    def keep_rows(self, rows: Array, picks: Array) -> Array:
+        """Return `rows[picks]` for distinct picks, in the memory of `rows` and an eighth more."""
+
     def distinct_rows(self, rows: Array) -> tuple[Array, Array]:
         """Group equal rows of a finite float32 or float64 matrix; -0.0 equals 0.0.
 

@@ -22,6 +22,7 @@ _FREE_SHARE = 0.8  # the rest is for the pool's fragments, compiled kernels and 
 _LARGEST_BATCH = 16 << 30  # bytes; milliseconds of work, beside which launches cost little
 _FAN = 32  # values that one thread adds, or parents that it follows, in one launch
 _TILE_QUERIES = 8
+_STRIPS = 8  # of columns, at the most, in which rows are reordered
 
 
 class CudaBackend:
@@ -65,6 +66,12 @@ class CudaBackend:
 
     def take_rows(self, rows: Array, picks: Array) -> Array:
         return cupy.take(rows, picks, axis=0)
+
+    def keep_rows(self, rows: Array, picks: Array) -> Array:
+        step = max(self.batch_size(len(picks) * rows.itemsize), -(-rows.shape[1] // _STRIPS))
+        for start in range(0, rows.shape[1], step):
+            rows[: len(picks), start : start + step] = rows[picks, start : start + step]
+        return rows[: len(picks)]
 
     def distinct_rows(self, rows: Array) -> tuple[Array, Array]:
         return sorting.distinct_rows(rows)

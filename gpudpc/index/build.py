@@ -20,7 +20,6 @@ NEIGHBORS = ("auto", "exact", "approximate")
 _SLOW_EXACT_SEARCH = 1.5e11
 _SCAN_COLUMNS = 16
 _TREE_VALUE_BYTES = 32  # for each coordinate: its copies in id order, in the tree, and as a query
-_STRIPS = 8  # of columns, in which wide rows are reordered
 
 
 def build_index(
@@ -37,9 +36,9 @@ def build_index(
         ids = backend.tree_order(points)
         return TreeIndex(backend, backend.take_rows(points, ids), ids)
     if not _is_approximate(n, d, neighbors):
-        return flat_index(backend, _reorder(store, rows, by_id), store)
+        return flat_index(backend, store.keep_rows(rows, by_id), store)
     ids, cells = _sort_by_cell(backend, store, rows, by_id)
-    return CellIndex(backend, _reorder(store, rows, by_id[store.asarray(ids)]), ids, store, cells)
+    return CellIndex(backend, store.keep_rows(rows, by_id[store.asarray(ids)]), ids, store, cells)
 
 
 def index_bytes(n_points: int, d: int, itemsize: int, neighbors: str) -> int:
@@ -47,7 +46,7 @@ def index_bytes(n_points: int, d: int, itemsize: int, neighbors: str) -> int:
     if d <= MOST_TREE_COLUMNS:
         return (d + 1) * _TREE_VALUE_BYTES
     width = most_width(n_points, d) if _is_approximate(n_points, d, neighbors) else 0
-    return d * itemsize // _STRIPS + 4 * width + 32
+    return d * itemsize // 8 + 4 * width + 32
 
 
 def _is_approximate(n: int, d: int, neighbors: str) -> bool:
@@ -68,18 +67,6 @@ def _sort_by_cell(
     ids = xp.argsort(cells, kind="stable").astype(np.int32)
     edges = xp.searchsorted(cells[ids], xp.arange(len(centres) + 1, dtype=np.int32))
     return ids, Cells(centres, backend.to_host(edges), projection)
-
-
-def _reorder(store: Backend, rows: Array, picks: Array) -> Array:
-    """Return `rows[picks]`; where a second copy would be large, in the memory of `rows`."""
-    step = store.batch_size(len(picks) * rows.itemsize)
-    if step >= rows.shape[1]:
-        return store.take_rows(rows, picks)
-    step = max(step, -(-rows.shape[1] // _STRIPS))
-    for start in range(0, rows.shape[1], step):
-        columns = rows[:, start : start + step]
-        columns[: len(picks)] = store.take_rows(columns, picks)
-    return rows[: len(picks)]
 
 
 def restore_index(backend: Backend, store: Backend, layout: dict[str, Any]) -> Index:

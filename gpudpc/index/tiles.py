@@ -55,7 +55,7 @@ class TileIndex(CoordinateIndex, SweepingIndex):
     def _task_size(self, n_queries: int, k: int, n_compared: int) -> int:
         """Pick how many queries one task takes, if each meets `n_compared` points."""
         backend, d = self.backend, self.points.shape[1]
-        fitting = backend.batch_size(4 * (d * self.points.itemsize + 24 * k))
+        fitting = backend.batch_size(2 * (d * self.points.itemsize + 24 * k))
         short = backend.batch_size(max(1, (n_compared * d << 25) // _TASK_OPERATIONS))
         return min(fitting, max(_FEWEST_QUERIES, min(short, n_queries // backend.fewest_tasks + 1)))
 
