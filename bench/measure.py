@@ -16,8 +16,8 @@ from bench.workloads import WORKLOADS
 
 WARM_UP_ROWS = 3000
 REPEATS = 3
-LEAST_SECONDS, MOST_SECONDS = 0.5, 5  # of timed runs: short ones repeat more often, long ones less
-ONE_RUN_SECONDS = 20  # a longer run is not repeated: its warm-up no longer counts
+LEAST_SECONDS, MOST_SECONDS = 0.5, 18  # of timed runs: short ones repeat more, long ones less
+ONE_RUN_SECONDS = 25  # a longer run is not repeated: its warm-up no longer counts
 TIME_LIMIT = 300
 
 

@@ -62,9 +62,11 @@ class Vectors:
         return _FLOATS([value] * LANES)
 
     def call(self, name: str, *arguments: Any) -> Any:
-        """Apply one of LLVM's own functions to float64 vectors."""
-        module, kind = self.builder.module, ir.FunctionType(_FLOATS, [_FLOATS] * len(arguments))
-        function = cgutils.get_or_insert_function(module, kind, f"llvm.{name}.v{LANES}f64")
+        """Apply one of LLVM's own functions to vectors of one kind of float."""
+        vector = arguments[0].type
+        kind = ir.FunctionType(vector, [vector] * len(arguments))
+        name = f"llvm.{name}.v{LANES}{vector.element.intrinsic_name}"
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
         return self.builder.call(function, arguments)
 
     def bits(self, flags: Any) -> Any:

@@ -14,12 +14,14 @@ import numpy as np
 from cpu_fallback.distances import four_distances, insert_point
 from cpu_fallback.jit import helper, jit
 from cpu_fallback.lanes import LANES, keep_larger, lowest_bit, not_below
+from cpu_fallback.products import ROWS, multiply
 from cpu_fallback.selection import select
 from cpu_fallback.tree_search import suits
 
 _UNDERFLOW = 1e-30  # more than float32 can lose to subnormal values, on a block scaled to about 1
 _OVERFLOW = 1e34  # a row with a larger squared norm may overflow its products
 _CACHED_PRODUCTS, _FEWEST_ROWS = 1 << 18, 256
+_MOST_NARROW_COLUMNS, _NARROW_ROWS = 48, 256 * ROWS
 _NO_ROWS = np.empty(0, np.int32)
 _WAITING_PAIRS = 256
 _SPARE_GROUPS = 8
@@ -37,14 +39,22 @@ def scan(search: Any, rows: np.ndarray, block: np.ndarray, start: int) -> None:
     halves[0] *= (1 - margin) / 2
     halves[1, size:] = np.inf
 
-    step = min(len(rows), max(_FEWEST_ROWS, _CACHED_PRODUCTS // width)) or 1
-    queries, norms = np.empty((step, d), np.float32), np.empty(step, np.float32)
-    products = np.empty((step, width), np.float32)
+    if is_narrow := d <= _MOST_NARROW_COLUMNS:
+        leaves = points.reshape(-1, LANES, d).transpose(0, 2, 1).copy()
+        step, height = _NARROW_ROWS, ROWS
+    else:
+        leaves = np.empty((0, d, LANES), np.float32)
+        step = height = min(len(rows), max(_FEWEST_ROWS, _CACHED_PRODUCTS // width)) or 1
+    products = np.empty((height, width), np.float32)
     for first in range(0, len(rows), step):
         part = rows[first : first + step]
-        _centre(search.queries, part, centre, scale, queries[: len(part)], norms)
-        np.matmul(queries[: len(part)], points.T, out=products[: len(part)])
-        _offer(part, products, norms, halves, margin, scale * scale, block, start, *search)
+        count = -(-len(part) // ROWS) * ROWS if is_narrow else len(part)
+        queries, norms = np.empty((count, d), np.float32), np.empty(count, np.float32)
+        _centre(search.queries, part, centre, scale, queries, norms)
+        if not is_narrow:
+            np.matmul(queries, points.T, out=products[:count])
+        rounded = (queries, leaves, products, norms, halves, margin, scale * scale)
+        _offer(part, *rounded, block, start, *search)
 
 
 @jit
@@ -66,9 +76,12 @@ def _centre(
     centred: np.ndarray,
     norms: np.ndarray,
 ) -> None:
-    """Fill in `(values[rows] - centre) * scale` and its squared norms; no rows means all."""
+    """Fill in `(values[rows] - centre) * scale` and its squared norms; no rows means all.
+
+    The last row repeats to fill `centred`.
+    """
     for i in range(len(centred)):
-        row = np.uint32(rows[i] if len(rows) else min(i, len(values) - 1))
+        row = np.uint32(rows[min(i, len(rows) - 1)] if len(rows) else min(i, len(values) - 1))
         for column in range(np.uint64(values.shape[1])):
             centred[i, column] = (values[row, column] - centre[column]) * scale
         norms[i] = _squared_norm(centred[i])
@@ -96,6 +109,8 @@ def _floor(norm: float, margin: float, worst: float) -> np.float32:
 @jit
 def _offer(
     rows: np.ndarray,
+    centred: np.ndarray,
+    leaves: np.ndarray,
     products: np.ndarray,
     norms: np.ndarray,
     halves: np.ndarray,
@@ -112,6 +127,7 @@ def _offer(
     squared: np.ndarray,
     positions: np.ndarray,
 ) -> None:
+    """Measure the pairs that the products do not rule out. With `leaves`, find those first."""
     k, width, filtered = squared.shape[1], products.shape[1], len(keys) > 0
     n_groups = -(-(2 * k + _SPARE_GROUPS) // LANES) * LANES
     tops = np.empty(n_groups, np.float32)
@@ -119,13 +135,16 @@ def _offer(
     pairs, n_pairs = np.empty((2, _WAITING_PAIRS + width + 4), np.int32), 0
     terms, exact = np.empty((4, block.shape[1])), np.empty(pairs.shape[1])
     for row in range(len(rows)):
+        line = row % ROWS if len(leaves) else row
+        if line == 0:
+            multiply(centred, row, leaves, products)
         i, norm, end = rows[row], norms[row], n_pairs
         worst, itself = squared[i, k - 1] * scale, own[i] - start
         floor, first = _floor(norm, margin, worst), 0
         most = n_groups if worst < np.inf else -1  # candidates, before a higher floor is sought
         while first < width:
             if end - n_pairs > most and width > n_groups:
-                scores = products[row]
+                scores = products[line]
                 if 0 <= itself < width:
                     scores[itself] = -np.inf
                 for j in range(np.uint64(len(block) * filtered)):
@@ -135,10 +154,10 @@ def _offer(
                 ceiling = norm * (1 + 4 * margin) - 2.0 * top + _UNDERFLOW
                 floor = _floor(norm, margin, ceiling if ceiling < worst else worst)
                 first, end, most = 0, n_pairs, width
-            mask = not_below(products, row * width + first, halves, first, floor)
+            mask = not_below(products, line * width + first, halves, first, floor)
             while not mask and first + LANES < width:
                 first += LANES
-                mask = not_below(products, row * width + first, halves, first, floor)
+                mask = not_below(products, line * width + first, halves, first, floor)
             while mask:
                 j = first + lowest_bit(mask)
                 mask &= mask - 1

@@ -10,7 +10,7 @@ from __future__ import annotations
 import threading
 import uuid
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -163,10 +163,8 @@ class _SpreadIndex(Index):
         common = {"weights": weights, "reach": reach, "profile": profile, "radius": radius}
         return self._gather("_radius_sum", common, {"own": own})[0]
 
-    def _effort(self, k: int) -> Effort:
-        effort = self._local._effort(k)
-        self.recall = self._local.recall
-        return effort
+    def _effort(self, k: int) -> tuple[Effort, Callable[[Neighbors], None]]:
+        return self._local._effort(k)
 
     def layout(self) -> dict[str, Any]:
         return self._local.layout()

@@ -127,14 +127,22 @@ def test_tree_search_at_any_size_and_in_any_order(backend, n, d, k):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_scan_is_exact_on_awkward_shapes(backend, shape, dtype):
+@pytest.mark.parametrize("d", [26, 58])
+def test_scan_is_exact_on_awkward_shapes(backend, shape, dtype, d):
     rng = np.random.default_rng(3)
-    check_scan(backend, rng, SHAPES[shape](rng, 500, 26).astype(dtype), 5, 400)
+    check_scan(backend, rng, SHAPES[shape](rng, 500, d).astype(dtype), 5, 400)
 
 
 @pytest.mark.parametrize(
     ("n", "d", "k", "block_size"),
-    [(1, 3, 1, 1), (9, 1, 12, 1), (700, 2, 1, 700), (300, 40, 70, 128), (150, 700, 3, 150)],
+    [
+        (1, 3, 1, 1),
+        (9, 1, 12, 1),
+        (700, 2, 1, 700),
+        (300, 40, 70, 128),
+        (400, 49, 9, 400),
+        (150, 700, 3, 150),
+    ],
 )
 def test_scan_at_any_size(backend, n, d, k, block_size):
     rng = np.random.default_rng(4)

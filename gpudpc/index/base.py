@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -89,7 +89,11 @@ class Index(ABC):
         xp, own = self.backend.xp, self._own(queries)
         if k == 0:
             return Neighbors(xp.empty((len(own), 0)), xp.empty((len(own), 0), np.int32))
-        return self._knn(own, k, self._effort(k) if queries is None else EXACT)
+        if queries is not None:
+            return self._knn(own, k, EXACT)
+        effort, note_recall = self._effort(k)
+        note_recall(found := self._knn(own, k, effort))
+        return found
 
     def nearest(
         self,
@@ -166,9 +170,9 @@ class Index(ABC):
         nothing = self.backend.xp.empty(0, np.int32)
         return Filter(self.ids, nothing, nothing, nothing)
 
-    def _effort(self, k: int) -> Effort:
-        """Say how far a search for every point's k neighbours must look."""
-        return EXACT
+    def _effort(self, k: int) -> tuple[Effort, Callable[[Neighbors], None]]:
+        """Say how far a search for every point's k neighbours must look, and what checks it."""
+        return EXACT, lambda found: None
 
     def _knn(self, own: Array, k: int, effort: Effort) -> Neighbors:
         return self._search(own, k, math.inf, self._unfiltered())

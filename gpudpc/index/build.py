@@ -37,8 +37,7 @@ def build_index(
         return TreeIndex(backend, backend.take_rows(points, ids), ids)
     if not _is_approximate(n, d, neighbors):
         return flat_index(backend, store.keep_rows(rows, by_id), store)
-    ids, cells = _sort_by_cell(backend, store, rows, by_id)
-    return CellIndex(backend, store.keep_rows(rows, by_id[store.asarray(ids)]), ids, store, cells)
+    return _cell_index(backend, store, rows, by_id)
 
 
 def index_bytes(n_points: int, d: int, itemsize: int, neighbors: str) -> int:
@@ -54,19 +53,21 @@ def _is_approximate(n: int, d: int, neighbors: str) -> bool:
     return neighbors == "approximate" or (neighbors == "auto" and slow)
 
 
-def _sort_by_cell(
-    backend: Backend, store: Backend, rows: Array, by_id: Array
-) -> tuple[Array, Cells]:
-    """Draw the cells, and return them with the ids in their order."""
-    xp, n = backend.xp, len(by_id)
+def _cell_index(backend: Backend, store: Backend, rows: Array, by_id: Array) -> CellIndex:
+    xp, n, sketches = backend.xp, len(by_id), rows
     sample = backend.asarray(store.take_rows(rows, by_id[store.asarray(training_ids(n))]))
     if projection := fit_projection(flat_index(backend, sample), n):
-        sample, rows = project(backend, projection, sample), project(store, projection, rows)
+        sample, sketches = project(backend, projection, sample), project(store, projection, rows)
     centres = find_centres(backend, sample, n)
-    cells = nearest_cells(backend, centres, rows)[backend.asarray(by_id)]
+    del sample
+    cells = nearest_cells(backend, centres, sketches)[backend.asarray(by_id)]
     ids = xp.argsort(cells, kind="stable").astype(np.int32)
     edges = xp.searchsorted(cells[ids], xp.arange(len(centres) + 1, dtype=np.int32))
-    return ids, Cells(centres, backend.to_host(edges), projection)
+    picks, drawn = by_id[store.asarray(ids)], Cells(centres, backend.to_host(edges), projection)
+    index = CellIndex(backend, store.keep_rows(rows, picks), ids, store, drawn)
+    if projection:
+        index.sketches = TileIndex(backend, store.keep_rows(sketches, picks), ids, store)
+    return index
 
 
 def restore_index(backend: Backend, store: Backend, layout: dict[str, Any]) -> Index:

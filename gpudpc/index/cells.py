@@ -6,6 +6,7 @@ exact on what it is given, so the result is a function of the points alone.
 """
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -93,8 +94,8 @@ class CellIndex(TileIndex):
         n_compared = int(share * effort.n_probes * self.size / self.centres.size)
         return self._task_size(n_queries, k + effort.spares + effort.n_probes, n_compared)
 
-    def _effort(self, k: int) -> Effort:
-        """Find the least effort that reaches the target recall on a sample; note that recall."""
+    def _effort(self, k: int) -> tuple[Effort, Callable[[Neighbors], None]]:
+        """Find the least effort that reaches the target recall on a sample."""
         backend, own = self.backend, self.sample(_RECALL_SAMPLE)
 
         def on_host(found: Neighbors) -> Neighbors:
@@ -110,9 +111,11 @@ class CellIndex(TileIndex):
         effort = Effort(*probes, spares, trust)
         self.effort = max(self.effort, effort)
 
-        found = on_host(self._knn(own, k, effort))
-        self.recall = min(float(among(truth.positions, found.positions).mean()), self.recall or 1.0)
-        return effort
+        def note_recall(found: Neighbors) -> None:
+            hits = among(truth.positions, backend.to_host(found.positions[own]))
+            self.recall = min(float(hits.mean()), self.recall or 1.0)
+
+        return effort, note_recall
 
     def _probe(
         self, queries: Array, sketches: Array, own: Array | None, k: int, effort: Effort

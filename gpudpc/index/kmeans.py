@@ -10,7 +10,7 @@ from gpudpc.index.base import spread_sample
 from gpudpc.index.tiles import flat_index
 
 _TRAINING_POINTS = 32  # to a cell
-_ROUNDS = 5
+_ROUNDS = 8
 
 
 def training_ids(n_points: int) -> np.ndarray:
