@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 from joblib import cpu_count
 
-from cpu_fallback import distances, distinct, forests, moves, scan
+from cpu_fallback import distances, distinct, forests, moves, scan, segments
 from cpu_fallback.blas import single_threaded_blas
 from cpu_fallback.pool import Item, Pool, Result
 from cpu_fallback.tree import CpuTree
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _FREE_SHARE = 0.9
 _LARGEST_BATCH = 32 << 20  # bytes; a larger one only falls out of cache and delays Ctrl-C
+_COMPILED_VALUES = 1 << 15  # fewer would not repay compiling a loop; the bits are the same
 _usable_cores = cache(cpu_count)  # it reads the container's limits from files
 
 
@@ -83,13 +84,19 @@ class CpuBackend:
 
     def segment_sum(self, values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
         sums = np.zeros(n_groups)
-        np.add.at(sums, groups, values)
+        if len(values) < _COMPILED_VALUES:
+            np.add.at(sums, groups, values)
+        else:
+            segments.add(values, groups, sums)
         return sums
 
     def segment_min(self, values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
         largest = np.inf if values.dtype.kind == "f" else np.iinfo(values.dtype).max
         least = np.full(n_groups, largest, values.dtype)
-        np.minimum.at(least, groups, values)
+        if len(values) < _COMPILED_VALUES:
+            np.minimum.at(least, groups, values)
+        else:
+            segments.lower(values, groups, least)
         return least
 
     def roots(self, parents: np.ndarray) -> np.ndarray:

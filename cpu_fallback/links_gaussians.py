@@ -4,6 +4,8 @@ import numpy as np
 
 from cpu_fallback.jit import helper, jit
 
+_LONGEST_RUN = 256
+
 
 @helper
 def _point(points: np.ndarray, i: int | np.uint64) -> tuple[float, float, float]:
@@ -44,17 +46,6 @@ def add_moments(
         covariances[c, 2, 2] += share * z * z
 
 
-@helper
-def _score(
-    x: float, y: float, z: float, means: np.ndarray, factors: np.ndarray, c: np.uint32
-) -> float:
-    x, y, z = x - means[c, 0], y - means[c, 1], z - means[c, 2]
-    u = factors[c, 0, 0] * x
-    v = factors[c, 1, 0] * x + factors[c, 1, 1] * y
-    w = factors[c, 2, 0] * x + factors[c, 2, 1] * y + factors[c, 2, 2] * z
-    return -0.5 * (u * u + v * v + w * w)
-
-
 @jit
 def pick_likeliest(
     start: int,
@@ -69,13 +60,38 @@ def pick_likeliest(
     picked: np.ndarray,
 ) -> None:
     """Fill `picked` for the points `start:stop`."""
-    for i in range(np.uint64(start), np.uint64(stop)):
-        x, y, z = _point(points, i)
-        own = best = np.uint32(labels[i])
-        most = offsets[own] + _score(x, y, z, means, factors, own)
-        for place in range(starts[own], starts[own + 1]):
-            rival = np.uint32(rivals[np.uint64(place)])
-            score = offsets[rival] + _score(x, y, z, means, factors, rival)
-            if score > most + 1e-6:
-                best, most = rival, score
-        picked[i] = best
+    run, most = np.empty((3, _LONGEST_RUN)), np.empty(_LONGEST_RUN)
+    while start < stop:  # a run of one label has one list of rivals, and so suits vector loops
+        own, size = labels[start], 0
+        while size < _LONGEST_RUN and start + size < stop and labels[start + size] == own:
+            run[0, size], run[1, size], run[2, size] = _point(points, np.uint64(start + size))
+            most[size], picked[start + size], size = -np.inf, own, size + 1
+        best = picked[start : start + size]
+        for place in range(starts[own] - 1, starts[own + 1]):
+            c = own if place < starts[own] else rivals[place]
+            _challenge(run, most, best, c, means[c], factors[c], offsets[c])
+        start += size
+
+
+@helper
+def _challenge(
+    run: np.ndarray,
+    most: np.ndarray,
+    best: np.ndarray,
+    label: int,
+    mean: np.ndarray,
+    factor: np.ndarray,
+    offset: float,
+) -> None:
+    """Give a label to the points of a run that its model scores higher than the best so far."""
+    (x0, y0, z0), xx, yx, yy = (mean[0], mean[1], mean[2]), factor[0, 0], factor[1, 0], factor[1, 1]
+    zx, zy, zz = factor[2, 0], factor[2, 1], factor[2, 2]
+    for i in range(np.uint64(len(best))):
+        x, y, z = run[0, i] - x0, run[1, i] - y0, run[2, i] - z0
+        u, v, w = xx * x, yx * x + yy * y, zx * x + zy * y + zz * z
+        score = offset - 0.5 * (u * u + v * v + w * w)
+        wins = score > most[i] + 1e-6
+        most[i], best[i] = (
+            max(most[i], score if wins else -np.inf),
+            best[i] + wins * (label - best[i]),
+        )

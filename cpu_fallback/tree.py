@@ -17,6 +17,7 @@ from cpu_fallback.tree_batches import search_batches
 
 _GRAIN = 1 << 14  # columns of leaves
 _MOST_COLUMNS, _MOST_SLOTS = 3, 64  # of a search in batches
+_FEWEST_LEAVES = 128  # a smaller job would not repay compiling that search
 
 
 class CpuTree:
@@ -47,7 +48,8 @@ class CpuTree:
         (m, k), d = search.squared.shape, self.leaves.shape[1]
         grain = max(1, 16384 // (d * d * (k + 2)))
         tree = (self.leaves, self.boxes, key_ranges, self.first_leaf)
-        if not len(search.keys) and d <= _MOST_COLUMNS and k <= _MOST_SLOTS:
+        suits_batches = d <= _MOST_COLUMNS and k <= _MOST_SLOTS and not len(search.keys)
+        if suits_batches and len(self.leaves) >= _FEWEST_LEAVES:
             flat = (tuple(range(d)), self.leaves.ravel(), self.boxes, self.first_leaf)
             job = (*flat, search.queries, search.own, search.ties, search.squared, search.positions)
             n_left = sum(self.pool.run(search_batches, -(-m // LANES), grain // 4 + 1, *job))

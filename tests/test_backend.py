@@ -108,7 +108,17 @@ def test_keep_rows(backend, rng, n_kept):
     assert_same(backend.to_host(kept), rows[picks], np.float32)
 
 
-SEGMENTS = [(0, 0), (0, 3), (1, 1), (32, 1), (33, 1), (40_000, 1), (5000, 7), (300, 1000)]
+SEGMENTS = [
+    (0, 0),
+    (0, 3),
+    (1, 1),
+    (32, 1),
+    (33, 1),
+    (40_000, 1),
+    (40_000, 9),
+    (5000, 7),
+    (300, 1000),
+]
 
 
 @pytest.mark.parametrize(("n", "n_groups"), SEGMENTS)

@@ -30,6 +30,11 @@ SHAPES = {
 }
 
 
+@pytest.fixture(autouse=True)
+def batches_in_small_trees(monkeypatch):
+    monkeypatch.setattr("cpu_fallback.tree._FEWEST_LEAVES", 0)
+
+
 def new_search(rng, points, k, kind):
     """Return a search on the host: for all points, or for new rows, or with a filter or a bound."""
     n, nothing = len(points), np.empty(0, np.int32)

@@ -65,8 +65,8 @@ def redraw_borders(
     points = backend.asarray(index.layout()["points"], np.float64)
     count = min(max(_LEAST_SAMPLE, _SAMPLE_PER_CLUSTER * k), _MOST_SAMPLE)
     # In the order of the index, one cluster's points follow each other, which is faster.
-    chosen = xp.sort(index.sample(count)) if count < index.size else slice(None)
-    taken = points[chosen]
+    chosen = xp.sort(index.sample(count)) if count < index.size else index.positions()
+    taken = backend.take_rows(points, chosen)
     columns = np.flatnonzero([bool((column != column[0]).any()) for column in taken.T])
     # On a curve or a surface, the neighbours' distances do not measure the entropy in space.
     if analysis.dimension < len(columns) - 0.5:
