@@ -45,7 +45,7 @@ def index_bytes(n_points: int, d: int, itemsize: int, neighbors: str) -> int:
     if d <= MOST_TREE_COLUMNS:
         return (d + 1) * _TREE_VALUE_BYTES
     width = most_width(n_points, d) if _is_approximate(n_points, d, neighbors) else 0
-    return d * itemsize // 8 + 4 * width + 32
+    return d * itemsize // 8 + 4 * width + 32  # the eighth is for `keep_rows` and the sample
 
 
 def _is_approximate(n: int, d: int, neighbors: str) -> bool:
