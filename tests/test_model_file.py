@@ -58,11 +58,16 @@ def test_files_of_version_1_still_open(method):
         assert model.recut(2).n_clusters_ == 2
 
 
-def test_an_approximate_index_of_version_1_still_predicts():
-    stored = np.load(FIXTURES / "version1-approximate.npz")
+@pytest.mark.parametrize(
+    ("name", "has_sketches"), [("version1-approximate.npz", False), ("version2-sketches.npz", True)]
+)
+def test_a_stored_approximate_index_still_predicts(name, has_sketches):
+    stored = np.load(FIXTURES / name)
     rows = stored["index.points"][stored["training.row_points"]]
-    model = gpudpc.load(FIXTURES / "version1-approximate.npz")
-    assert model._fitted().index.effort.n_probes == 5
+    model = gpudpc.load(FIXTURES / name)
+    effort = model._fitted().index.effort
+    assert effort.n_probes > 0
+    assert (effort.spares > 0) == has_sketches
     np.testing.assert_array_equal(model.predict(rows + np.float32(0.01)), model.labels_)
 
 
