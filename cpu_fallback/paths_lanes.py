@@ -20,6 +20,14 @@ def _row(vectors: Vectors, row: Any) -> Any:
     return vectors.load(vectors.arguments[0], vectors.builder.mul(row, _I64(WIDTH)), WIDTH)
 
 
+def _offers(vectors: Vectors) -> tuple[Any, Any, Any]:
+    """Return row `head` plus the length, row `tail`, and where the first is lower."""
+    _, head, tail, length = vectors.arguments
+    new = vectors.builder.fadd(_row(vectors, head), vectors.repeat(length, WIDTH))
+    old = _row(vectors, tail)
+    return new, old, vectors.builder.fcmp_ordered("<", new, old)
+
+
 def _largest(vectors: Vectors, values: Any) -> Any:
     builder = vectors.builder
     while (half := values.type.count // 2) > 0:
@@ -34,10 +42,8 @@ def relax(_: Any, rows: Any, head: Any, tail: Any, length: Any) -> Any:
 
     def body(*context: Any) -> Any:
         vectors = Vectors(*context)
-        builder, (data, head, tail, length) = vectors.builder, vectors.arguments
-        new = builder.fadd(_row(vectors, head), vectors.repeat(length, WIDTH))
-        old = _row(vectors, tail)
-        falls = builder.fcmp_ordered("<", new, old)
+        builder, (data, _, tail, _) = vectors.builder, vectors.arguments
+        new, old, falls = _offers(vectors)
         at = builder.mul(vectors.opaque(tail), _I64(WIDTH))
         vectors.store(builder.select(falls, new, old), data, at)
         bits = builder.bitcast(falls, ir.IntType(WIDTH))
@@ -52,9 +58,8 @@ def least_fall(_: Any, rows: Any, head: Any, tail: Any, length: Any) -> Any:
 
     def body(*context: Any) -> Any:
         vectors = Vectors(*context)
-        builder, (_, head, tail, length) = vectors.builder, vectors.arguments
-        new = builder.fadd(_row(vectors, head), vectors.repeat(length, WIDTH))
-        falls = builder.fcmp_ordered("<", new, _row(vectors, tail))
+        builder = vectors.builder
+        new, _, falls = _offers(vectors)
         negated = builder.select(falls, builder.fneg(new), new.type([-math.inf] * WIDTH))
         return builder.fneg(_largest(vectors, negated))
 

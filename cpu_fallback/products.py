@@ -1,7 +1,7 @@
 """Float32 products of a few queries with many narrow points, in the manner of `lanes`.
 
-On so few columns BLAS spends a third of its time on storing its result. A few rows of it stay in
-the first cache, where the scan reads them at once.
+On so few columns BLAS is slower, since it stores a whole tile of products. Here a few rows of them
+stay in the first cache, where the scan reads them at once.
 """
 
 from typing import Any

@@ -44,7 +44,7 @@ def search_batches(
 ) -> int:
     """Answer most of the queries in the batches `start:stop`; return how many are left.
 
-    `flat` is the leaves. `columns` has one entry for each, so that the compiler knows how many.
+    `flat` is the leaves. `columns` has an entry for each column, so the compiler knows how many.
     """
     d, k, n_left = len(columns), squared.shape[1], 0
     batch, centre, apart = np.empty((d, LANES)), np.empty(d), np.empty(LANES)

@@ -32,8 +32,7 @@ class Projection(NamedTuple):
 
 def most_width(n_points: int, n_columns: int) -> int:
     """Bound the columns of a sketch, which are float32; 0 where there will be none."""
-    n_rows = min(_MOST_ROWS, n_points // _POINTS_PER_ROW)
-    most = min(n_columns // _LEAST_SHRINKAGE, n_rows // _ROWS_PER_AXIS)
+    most = min(n_columns // _LEAST_SHRINKAGE, _sample_size(n_points) // _ROWS_PER_AXIS)
     return max((width for width in _WIDTHS if width <= most), default=0)
 
 
@@ -42,7 +41,7 @@ def fit_projection(pool: TileIndex, n_points: int) -> Projection | None:
     backend, most = pool.backend, most_width(n_points, pool.points.shape[1])
     if not most:
         return None
-    picks = spread_sample(pool.size, min(_MOST_ROWS, n_points // _POINTS_PER_ROW), 2)
+    picks = spread_sample(pool.size, _sample_size(n_points), 2)
     widest = _main_axes(backend.to_host(pool.take(backend.asarray(picks))), most)
 
     trials = pool.sample(_TRIALS)
@@ -71,6 +70,10 @@ def project(backend: Backend, projection: Projection, rows: Array) -> Array:
 
     backend.map(fill, range(0, len(rows), step))
     return sketches
+
+
+def _sample_size(n_points: int) -> int:
+    return min(_MOST_ROWS, n_points // _POINTS_PER_ROW)
 
 
 def _whole(xp: Array, rows: Array, origin: Array, unit: float) -> Array:
