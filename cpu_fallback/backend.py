@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 from joblib import cpu_count
 
-from cpu_fallback import distances, distinct, forests, moves, scan, segments
+from cpu_fallback import distances, distinct, forests, moves, offers, scan, segments
 from cpu_fallback.blas import single_threaded_blas
 from cpu_fallback.pool import Item, Pool, Result
 from cpu_fallback.tree import CpuTree
@@ -131,7 +131,7 @@ class CpuBackend:
         return CpuTree(self.pool, points)
 
     def scan(self, search: Any, rows: np.ndarray, block: np.ndarray, start: int) -> None:
-        scan.scan(search, rows, block, start)
+        scan.scan(rows, block, start, *search)
 
     def rerank(
         self,
@@ -143,5 +143,5 @@ class CpuBackend:
     ) -> tuple[np.ndarray, np.ndarray]:
         found = np.full((len(queries), k), np.inf), np.full((len(queries), k), -1, np.int32)
         grain = (1 << 20) // (points.shape[1] * shortlist.shape[1]) + 1
-        self.pool.run(scan.rerank, len(queries), grain, queries, points, shortlist, ties, *found)
+        self.pool.run(offers.rerank, len(queries), grain, queries, points, shortlist, ties, *found)
         return found

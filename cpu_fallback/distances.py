@@ -52,29 +52,6 @@ def _square(first: np.ndarray, second: np.ndarray, column: int) -> float:
 
 
 @helper
-def four_distances(
-    first: np.ndarray,
-    second: np.ndarray,
-    pairs: np.ndarray,
-    at: int,
-    terms: np.ndarray,
-    squared: np.ndarray,
-) -> None:
-    """Measure the pairs of rows `pairs[:, at:at + 4]`, with `terms` (4, d) as scratch."""
-    for slot in range(4):
-        a, b, row = first[pairs[0, at + slot]], second[pairs[1, at + slot]], terms[slot]
-        for column in range(np.uint64(len(row))):
-            row[column] = _square(a, b, column)
-    s0 = s1 = s2 = s3 = 0.0
-    for column in range(np.uint64(terms.shape[1])):
-        s0 += terms[0, column]
-        s1 += terms[1, column]
-        s2 += terms[2, column]
-        s3 += terms[3, column]
-    squared[at], squared[at + 1], squared[at + 2], squared[at + 3] = s0, s1, s2, s3
-
-
-@helper
 def insert_point(
     squared: np.ndarray,
     positions: np.ndarray,

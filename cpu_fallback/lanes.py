@@ -5,6 +5,7 @@ offers. The lanes are different points, so each distance still adds its columns 
 are contiguous, and an offset counts elements from an array's start, whatever its shape.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,6 +14,7 @@ from numba import extending, types
 from numba.core import cgutils
 
 LANES = 16
+WORD = 64  # bits
 LIST_STEP = 4  # a sorted list's length is a multiple of this
 
 intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
@@ -58,6 +60,10 @@ class Vectors:
         first = self.builder.insert_element(blank, value, _I32(0))
         return self.builder.shuffle_vector(first, blank, ir.VectorType(_I32, width)([0] * width))
 
+    def pick(self, vector: Any, lanes: range) -> Any:
+        places = ir.VectorType(_I32, len(lanes))(list(lanes))
+        return self.builder.shuffle_vector(vector, vector, places)
+
     def constant(self, value: float) -> Any:
         return _FLOATS([value] * LANES)
 
@@ -75,10 +81,6 @@ class Vectors:
     def larger(self, first: Any, second: Any) -> Any:
         """Return the larger in each lane, or `second` where either is NaN."""
         return self.builder.select(self.builder.fcmp_ordered(">", first, second), first, second)
-
-    def difference(self) -> Any:
-        """Subtract the vectors that the first four arguments name, as array and offset twice."""
-        return self.builder.fsub(self.load(*self.arguments[:2]), self.load(*self.arguments[2:4]))
 
     def outside(self, x: Any, low: Any, high: Any) -> Any:
         """Return how far x is outside `low..high`; NaN where that range ends at NaN."""
@@ -144,15 +146,16 @@ def box_distances(
 
 
 @intrinsic
-def not_below(_: Any, values: Any, offset: Any, less: Any, less_offset: Any, floor: Any) -> Any:
-    """Return a bit for each float32 `values - less` that is at least `floor`, or is NaN."""
+def not_below(_: Any, values: Any, offset: Any, floor: Any) -> Any:
+    """Return a bit for each of 64 float32 values that is at least `floor`, or is NaN."""
 
     def body(*context: Any) -> Any:
         vectors = Vectors(*context)
-        rest, least = vectors.difference(), vectors.repeat(vectors.arguments[-1])
-        return vectors.bits(vectors.builder.fcmp_unordered(">=", rest, least))
+        data, at, floor = vectors.arguments
+        sides = vectors.load(data, at, WORD), vectors.repeat(floor, WORD)
+        return vectors.builder.bitcast(vectors.builder.fcmp_unordered(">=", *sides), _I64)
 
-    return types.int64(values, offset, less, less_offset, types.float32), body
+    return types.int64(values, offset, types.float32), body
 
 
 @intrinsic
@@ -169,19 +172,41 @@ def equal_to(_: Any, values: Any, offset: Any, wanted: Any) -> Any:
 
 
 @intrinsic
-def keep_larger(
-    _: Any, values: Any, offset: Any, less: Any, less_offset: Any, tops: Any, tops_offset: Any
-) -> Any:
-    """Raise each of `tops` to its lane of `values - less`, unless that is NaN."""
+def largest_of(_: Any, values: Any, first: Any, stop: Any, step: Any, tops: Any) -> Any:
+    """Set each `tops[first + i]` to the largest float32 in `values[first + i:stop:step]`.
+
+    NaN is passed over, and the largest of none is minus infinity.
+    """
 
     def body(*context: Any) -> Any:
         vectors = Vectors(*context)
-        *_, out, at = vectors.arguments
-        larger = vectors.larger(vectors.difference(), vectors.load(out, at))
-        vectors.store(larger, out, vectors.opaque(at))
+        builder, (values, first, stop, step, tops) = vectors.builder, vectors.arguments
+        top = cgutils.alloca_once_value(builder, vectors.repeat(ir.FloatType()(-math.inf)))
+        with cgutils.for_range_slice(builder, first, stop, step) as (at, _):
+            builder.store(vectors.larger(vectors.load(values, at), builder.load(top)), top)
+        vectors.store(builder.load(top), tops, first)
         return context[0].get_dummy_value()
 
-    return types.void(values, offset, less, less_offset, tops, tops_offset), body
+    return types.void(values, first, stop, step, tops), body
+
+
+@intrinsic
+def count_less(_: Any, keys: Any, at: Any, start: Any, stop: Any, ranks: Any) -> Any:
+    """Set `ranks[at + i]` to the number of float32 `keys[start:stop]` below `keys[at + i]`."""
+
+    def body(*context: Any) -> Any:
+        vectors = Vectors(*context)
+        builder, (keys, at, start, stop, ranks) = vectors.builder, vectors.arguments
+        own, kind = vectors.load(keys, at), ir.VectorType(_I32, LANES)
+        counts = cgutils.alloca_once_value(builder, kind(None))
+        with cgutils.for_range_slice(builder, start, stop, _I64(1)) as (other, _):
+            key = vectors.repeat(builder.load(builder.gep(keys, [other])))
+            less = builder.zext(builder.fcmp_ordered("<", key, own), kind)
+            builder.store(builder.add(builder.load(counts), less), counts)
+        vectors.store(builder.load(counts), ranks, at)
+        return context[0].get_dummy_value()
+
+    return types.void(keys, at, start, stop, ranks), body
 
 
 @intrinsic

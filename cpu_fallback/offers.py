@@ -1,0 +1,174 @@
+"""Measure candidate pairs exactly, and merge them into their queries' sorted rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from cpu_fallback.distances import insert_point
+from cpu_fallback.jit import helper, jit
+from cpu_fallback.lanes import LANES, Vectors, count_less, intrinsic
+
+WAITING_PAIRS = 256  # are measured together
+_PAIRS, _SIDE = 8, 4  # pairs in one step, and the side of a transposed square
+_FEWEST_MERGED = 3  # fewer candidates are inserted one by one
+
+_I32, _I64, _DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
+_QUAD, _PLACES = ir.VectorType(_DOUBLE, _SIDE), ir.VectorType(_I32, _SIDE)
+
+
+class Offers(NamedTuple):
+    """Room for waiting pairs, in which those of one query are adjacent, and for merging them."""
+
+    pairs: np.ndarray  # (2, _) the query, and the point within its block
+    exact: np.ndarray
+    values: np.ndarray
+    tags: np.ndarray
+    keys: np.ndarray
+    ranks: np.ndarray
+
+
+@jit
+def new_offers(k: int, most: int) -> Offers:
+    """Make room for rows of k slots, each with up to `most` candidates."""
+    pairs = np.empty((2, WAITING_PAIRS + most + _PAIRS), np.int32)
+    size = k + most + LANES
+    values, tags = np.empty(size), np.empty(size, np.int32)
+    keys, ranks = np.empty(size, np.float32), np.empty(size, np.int32)
+    return Offers(pairs, np.empty(pairs.shape[1]), values, tags, keys, ranks)
+
+
+@intrinsic
+def _measure(
+    _: Any, first: Any, second: Any, d: Any, pairs: Any, stride: Any, at: Any, out: Any
+) -> Any:
+    """Write the squared distances of 8 pairs of rows. Each lane adds one pair's terms in order."""
+
+    def body(*context: Any) -> Any:
+        vectors = Vectors(*context)
+        builder, (first, second, d, pairs, stride, at, out) = vectors.builder, vectors.arguments
+
+        def row(data: Any, place: Any) -> Any:
+            number = builder.zext(builder.load(builder.gep(pairs, [place])), _I64)
+            return builder.gep(data, [builder.mul(number, d)])
+
+        places = [builder.add(at, _I64(i)) for i in range(_PAIRS)]
+        rows = [(row(first, place), row(second, builder.add(place, stride))) for place in places]
+        totals = [cgutils.alloca_once_value(builder, _QUAD(None)) for _ in range(_PAIRS // _SIDE)]
+
+        def add(column: Any, width: int) -> None:
+            def squares(pair: Any) -> Any:
+                wide = ir.VectorType(_DOUBLE, width)
+                apart = builder.fsub(
+                    *(builder.fpext(vectors.load(r, column, width), wide) for r in pair)
+                )
+                return builder.fmul(apart, apart)
+
+            for group, total in enumerate(totals):
+                terms = [squares(pair) for pair in rows[group * _SIDE : (group + 1) * _SIDE]]
+                both = ir.VectorType(_I32, 2 * width)(list(range(2 * width)))
+                halves = [builder.shuffle_vector(*terms[i : i + 2], both) for i in (0, 2)]
+                for i in range(width):
+                    picks = _PLACES(list(range(i, _SIDE * width, width)))
+                    term = builder.shuffle_vector(*halves, picks)
+                    builder.store(builder.fadd(builder.load(total), term), total)
+
+        even = builder.and_(d, _I64(-_SIDE))
+        with cgutils.for_range_slice(builder, _I64(0), even, _I64(_SIDE)) as (column, _):
+            add(column, _SIDE)
+        with cgutils.for_range_slice(builder, even, d, _I64(1)) as (column, _):
+            add(column, 1)
+        for total, place in zip(totals, places[::_SIDE], strict=True):
+            vectors.store(builder.load(total), out, place)
+        return context[0].get_dummy_value()
+
+    return types.void(first, second, d, pairs, stride, at, out), body
+
+
+@helper
+def _merge(
+    offers: Offers, first: int, last: int, start: int, squared: np.ndarray, positions: np.ndarray
+) -> bool:
+    """Merge candidates into a row with no branch, by counting the smaller distances of each.
+
+    Distances that float32 cannot tell apart get the same count. Then change nothing, and say so.
+    """
+    pairs, exact, values, tags, keys, ranks = offers
+    k, held = np.uint64(len(squared)), np.uint64(0)
+    for slot in range(k):
+        values[slot] = keys[slot] = squared[slot]
+        tags[slot] = positions[slot]
+        held += np.uint64(positions[slot] >= 0)
+    count, worst, is_full = held, squared[k - np.uint64(1)], held == k
+    for place in range(np.uint64(first), np.uint64(last)):
+        values[count] = keys[count] = exact[place]
+        tags[count] = start + pairs[1, place]
+        count += np.uint64((exact[place] < worst) | (is_full & (exact[place] == worst)))
+
+    in_order = np.int64(held) // LANES * LANES  # these need counting only among the candidates
+    for at in range(0, np.int64(count), LANES):
+        count_less(keys, at, np.int64(held) if at < in_order else 0, count, ranks)
+    total = 0
+    for place in range(count):
+        ranks[place] += np.int32(place) if np.int64(place) < in_order else np.int32(0)
+        total += ranks[place]
+    if 2 * total != np.int64(count) * (np.int64(count) - 1):
+        return False
+    for place in range(count):
+        slot = np.uint32(ranks[place])
+        if slot < k:
+            squared[slot], positions[slot] = values[place], tags[place]
+    return True
+
+
+@helper
+def settle(
+    offers: Offers,
+    n_pairs: int,
+    queries: np.ndarray,
+    block: np.ndarray,
+    start: int,
+    ties: np.ndarray,
+    squared: np.ndarray,
+    positions: np.ndarray,
+) -> None:
+    """Offer each waiting pair's point to its query, at its exact distance."""
+    pairs, exact, k = offers.pairs, offers.exact, squared.shape[1]
+    for place in range(n_pairs, n_pairs + _PAIRS - 1):
+        pairs[0, place] = pairs[1, place] = 0
+    for place in range(0, n_pairs, _PAIRS):
+        _measure(queries, block, block.shape[1], pairs, pairs.shape[1], place, exact)
+    first = 0
+    while first < n_pairs:
+        i, last = pairs[0, first], first + 1
+        while last < n_pairs and pairs[0, np.uint64(last)] == i:
+            last += 1
+        is_few = last - first < _FEWEST_MERGED
+        if is_few or not _merge(offers, first, last, start, squared[i], positions[i]):
+            for place in range(first, last):
+                insert_point(squared, positions, i, k, ties, exact[place], start + pairs[1, place])
+        first = last
+
+
+@jit
+def rerank(
+    start: int,
+    stop: int,
+    queries: np.ndarray,
+    points: np.ndarray,
+    shortlist: np.ndarray,
+    ties: np.ndarray,
+    squared: np.ndarray,
+    positions: np.ndarray,
+) -> None:
+    """Offer the queries `start:stop` the points in their rows of a shortlist."""
+    offers, n_pairs = new_offers(squared.shape[1], shortlist.shape[1]), 0
+    for i in range(start, stop):
+        for point in shortlist[i]:
+            offers.pairs[0, n_pairs], offers.pairs[1, n_pairs] = i, point
+            n_pairs += point >= 0
+        if n_pairs >= WAITING_PAIRS or i == stop - 1:
+            settle(offers, n_pairs, queries, points, 0, ties, squared, positions)
+            n_pairs = 0
