@@ -15,6 +15,7 @@ from numba.core import cgutils
 
 LANES = 16
 WORD = 64  # bits
+_CACHE_LINE = 64  # bytes
 LIST_STEP = 4  # a sorted list's length is a multiple of this
 
 intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
@@ -60,9 +61,10 @@ class Vectors:
         first = self.builder.insert_element(blank, value, _I32(0))
         return self.builder.shuffle_vector(first, blank, ir.VectorType(_I32, width)([0] * width))
 
-    def pick(self, vector: Any, lanes: range) -> Any:
+    def pick(self, lanes: range, *sides: Any) -> Any:
+        """Take some lanes of one vector, or of two side by side."""
         places = ir.VectorType(_I32, len(lanes))(list(lanes))
-        return self.builder.shuffle_vector(vector, vector, places)
+        return self.builder.shuffle_vector(sides[0], sides[-1], places)
 
     def constant(self, value: float) -> Any:
         return _FLOATS([value] * LANES)
@@ -248,3 +250,20 @@ def lowest_bit(_: Any, mask: Any) -> Any:
         return builder.cttz(values[0], ir.IntType(1)(1))
 
     return types.int64(types.int64), body
+
+
+@intrinsic
+def prefetch(_: Any, row: Any) -> Any:
+    """Start to load an array into the cache, and do not wait for it."""
+
+    def body(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(row)(context, builder, values[0])
+        start = builder.bitcast(array.data, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [start.type, _I32, _I32, _I32])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        stop = builder.add(builder.mul(array.nitems, array.itemsize), _I64(_CACHE_LINE - 1))
+        with cgutils.for_range_slice(builder, _I64(0), stop, _I64(_CACHE_LINE)) as (at, _):
+            builder.call(fetch, [builder.gep(start, [at]), _I32(0), _I32(3), _I32(1)])
+        return context.get_dummy_value()
+
+    return types.void(row), body

@@ -10,13 +10,13 @@ from numba.core import cgutils
 from cpu_fallback.distances import insert_point
 from cpu_fallback.jit import helper, jit
 from cpu_fallback.lanes import LANES, Vectors, count_less, intrinsic
+from cpu_fallback.transposes import QUAD, SIDE, each_difference, row_address
 
 WAITING_PAIRS = 256  # are measured together
-_PAIRS, _SIDE = 8, 4  # pairs in one step, and the side of a transposed square
+_PAIRS = 8  # in one step
 _FEWEST_MERGED = 3  # fewer candidates are inserted one by one
 
-_I32, _I64, _DOUBLE = ir.IntType(32), ir.IntType(64), ir.DoubleType()
-_QUAD, _PLACES = ir.VectorType(_DOUBLE, _SIDE), ir.VectorType(_I32, _SIDE)
+_I64 = ir.IntType(64)
 
 
 class Offers(NamedTuple):
@@ -50,37 +50,22 @@ def _measure(
         vectors = Vectors(*context)
         builder, (first, second, d, pairs, stride, at, out) = vectors.builder, vectors.arguments
 
-        def row(data: Any, place: Any) -> Any:
-            number = builder.zext(builder.load(builder.gep(pairs, [place])), _I64)
-            return builder.gep(data, [builder.mul(number, d)])
-
         places = [builder.add(at, _I64(i)) for i in range(_PAIRS)]
-        rows = [(row(first, place), row(second, builder.add(place, stride))) for place in places]
-        totals = [cgutils.alloca_once_value(builder, _QUAD(None)) for _ in range(_PAIRS // _SIDE)]
+        rows = [
+            (
+                row_address(vectors, first, d, pairs, place),
+                row_address(vectors, second, d, pairs, builder.add(place, stride)),
+            )
+            for place in places
+        ]
+        totals = [cgutils.alloca_once_value(builder, QUAD(None)) for _ in range(_PAIRS // SIDE)]
 
-        def add(column: Any, width: int) -> None:
-            def squares(pair: Any) -> Any:
-                wide = ir.VectorType(_DOUBLE, width)
-                apart = builder.fsub(
-                    *(builder.fpext(vectors.load(r, column, width), wide) for r in pair)
-                )
-                return builder.fmul(apart, apart)
+        def add(group: int, _: Any, apart: Any) -> None:
+            total = builder.fadd(builder.load(totals[group]), builder.fmul(apart, apart))
+            builder.store(total, totals[group])
 
-            for group, total in enumerate(totals):
-                terms = [squares(pair) for pair in rows[group * _SIDE : (group + 1) * _SIDE]]
-                both = ir.VectorType(_I32, 2 * width)(list(range(2 * width)))
-                halves = [builder.shuffle_vector(*terms[i : i + 2], both) for i in (0, 2)]
-                for i in range(width):
-                    picks = _PLACES(list(range(i, _SIDE * width, width)))
-                    term = builder.shuffle_vector(*halves, picks)
-                    builder.store(builder.fadd(builder.load(total), term), total)
-
-        even = builder.and_(d, _I64(-_SIDE))
-        with cgutils.for_range_slice(builder, _I64(0), even, _I64(_SIDE)) as (column, _):
-            add(column, _SIDE)
-        with cgutils.for_range_slice(builder, even, d, _I64(1)) as (column, _):
-            add(column, 1)
-        for total, place in zip(totals, places[::_SIDE], strict=True):
+        each_difference(vectors, rows, d, add)
+        for total, place in zip(totals, places[::SIDE], strict=True):
             vectors.store(builder.load(total), out, place)
         return context[0].get_dummy_value()
 

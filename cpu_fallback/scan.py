@@ -5,17 +5,41 @@ pair's *score*. Only a pair whose score is too high for rounding to explain gets
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from cpu_fallback.jit import helper, jit
-from cpu_fallback.lanes import LANES, WORD, count_less, largest_of, lowest_bit, not_below
-from cpu_fallback.offers import WAITING_PAIRS, new_offers, settle
-from cpu_fallback.products import ROWS, SHORTEST, round_block, round_row, rounding_share, score
+from cpu_fallback.lanes import LANES, WORD, count_less, largest_of, lowest_bit, not_below, prefetch
+from cpu_fallback.offers import WAITING_PAIRS, Offers, new_offers, settle
+from cpu_fallback.products import ROWS, score
+from cpu_fallback.rounding import SHORTEST, Rounded, round_rows, rounding_share
 from cpu_fallback.tree_search import suits
 
 _SCORE_ERROR = 2.0**-18  # bounds float32's few roundings of a score, for each unit of |q|²
+_MOST_EXPONENT = 400  # of the scale, so that distances whose squares underflow stay short
 _SPARE_GROUPS = 8
+
+
+class _Room(NamedTuple):
+    """Scratch space for a few queries."""
+
+    norms: np.ndarray  # each query's |q|²
+    scores: np.ndarray
+    marks: np.ndarray  # a bit for each point that a query must measure
+    words: np.ndarray  # those of a query's marks that are not zero
+    tops: np.ndarray  # the best score in each group of points
+    ranks: np.ndarray
+
+
+@helper
+def _scale(block: np.ndarray) -> float:
+    """Return a power of two that brings a few points to about 1 from the middle one."""
+    reach = 0.0
+    for row in range(0, len(block), len(block) // 4 + 1):
+        for column in range(block.shape[1]):
+            reach = max(reach, abs(np.float64(block[row, column]) - block[len(block) // 2, column]))
+    return math.ldexp(1.0, min(-math.frexp(reach)[1], _MOST_EXPONENT))
 
 
 @helper
@@ -45,49 +69,74 @@ def scan(
     positions: np.ndarray,
 ) -> None:
     """Offer the points `start:start + len(block)` to the queries `rows` of a search."""
-    size, k, share = len(block), squared.shape[1], rounding_share(block.shape[1])
-    n_groups = -(-(2 * k + _SPARE_GROUPS) // LANES) * LANES
-    centre, scale, leaves, point_terms = round_block(block)
-    paired = np.zeros((ROWS, leaves.shape[1]), np.int32)
-    whole, query_terms, norms = (
-        paired.view(np.int16),
-        np.zeros((ROWS, 2), np.float32),
+    size, k = len(block), squared.shape[1]
+    centre, scale = block[size // 2], _scale(block)
+    points = round_rows(block, np.arange(size, dtype=np.int32), centre, scale)
+    rounded = round_rows(queries, rows, centre, scale)
+    n_words, n_groups = -(-size // WORD), -(-(2 * k + _SPARE_GROUPS) // LANES) * LANES
+    room = _Room(
         np.empty(ROWS),
+        np.empty((ROWS, n_words * WORD), np.float32),
+        np.zeros((ROWS, n_words), np.int64),
+        np.empty(n_words + 1, np.int32),
+        np.empty(n_groups, np.float32),
+        np.empty(n_groups, np.int32),
     )
-    n_words = -(-size // WORD)
-    marks, words = np.zeros((ROWS, n_words), np.int64), np.empty(n_words + 1, np.int32)
-    scores = np.empty((ROWS, n_words * WORD), np.float32)
-    for line in range(ROWS):
-        for spare in range(size, n_words * WORD):
-            scores[line, spare] = -np.inf
-    tops, ranks = np.empty(n_groups, np.float32), np.empty(n_groups, np.int32)
-    offers, n_pairs = new_offers(k, size), 0
-    pairs = offers.pairs
+    for spare in range(size, n_words * WORD):  # these places score lowest
+        points.terms[-1, 1, spare % LANES] += np.inf if spare < len(points.terms) * LANES else 0
+        for line in range(ROWS):
+            room.scores[line, spare] = -np.inf
+    search = (queries, own, ties, keys[start : start + size], low, high, squared, positions)
+    _offer(rows, rounded, points, scale, room, new_offers(k, size), block, start, search)
+
+
+@helper
+def _offer(
+    rows: np.ndarray,
+    rounded: Rounded,
+    points: Rounded,
+    scale: float,
+    room: _Room,
+    offers: Offers,
+    block: np.ndarray,
+    start: int,
+    search: tuple[np.ndarray, ...],
+) -> None:
+    """Measure the pairs that the scores do not rule out. The search has the block's keys only."""
+    queries, own, ties, keys, low, high, squared, positions = search
+    norms, scores, marks, words, tops, ranks = room
+    size, k, share = len(block), squared.shape[1], rounding_share(block.shape[1])
+    pairs, n_pairs = offers.pairs, 0
     for first in range(0, len(rows), ROWS):
-        part, any_open = rows[first : first + ROWS], False
+        part, leaf, lane = rows[first : first + ROWS], first // LANES, first % LANES
+        floors, is_open = rounded.terms[leaf, 1, lane : lane + ROWS], False
         for line in range(len(part)):
-            worst = squared[part[line], k - 1] * scale * scale
-            query_terms[line, 0], norm = round_row(queries[part[line]], centre, scale, whole[line])
-            query_terms[line, 1], norms[line] = (norm - _widen(worst, norm, share)) / 2, norm
-            any_open |= worst == math.inf
+            worst = squared[np.uint32(part[line]), k - 1] * scale * scale
+            norms[line] = norm = 2.0 * floors[line]
+            floors[line] = (norm - _widen(worst, norm, share)) / 2
+            is_open |= worst == math.inf
+        sides = (rounded.leaves[leaf], rounded.terms[leaf], lane, points.leaves, points.terms)
         # Bits are enough, unless a query's bound lets so many through that it needs a closer one.
-        is_marked, is_scored = not any_open or size <= n_groups, False
+        is_marked, is_scored = not is_open or size <= len(tops), False
         if is_marked:
-            score(paired, query_terms, leaves, point_terms, marks)
+            score(*sides, marks)
         for line in range(len(part)):
-            i, floor, norm = part[line], query_terms[line, 1], norms[line]
-            allowed = (own[i] - start, keys[start : start + size], low, high, i)
+            i, norm = part[line], norms[line]
+            allowed = (own[i] - start, keys, low, high, i)
             end = _list(marks[line], words, size, *allowed, pairs, n_pairs) if is_marked else -1
-            if end < 0 or end - n_pairs > n_groups:
+            if end < 0 or end - n_pairs > len(tops):
                 if not is_scored:
-                    score(paired, query_terms, leaves, point_terms, scores)
+                    score(*sides, scores)
                     is_scored = True
                 top = _kth_top(scores[line], *allowed, tops, ranks, k)
                 ceiling = _widen(norm - 2.0 * top, norm, share)
-                floor = max(floor, np.float32((norm - _widen(ceiling, norm, share)) / 2))
-                for word in range(n_words):
+                floor = max(floors[line], np.float32((norm - _widen(ceiling, norm, share)) / 2))
+                for word in range(marks.shape[1]):
                     marks[line, word] = not_below(scores[line], word * WORD, floor)
                 end = _list(marks[line], words, size, *allowed, pairs, n_pairs)
+            if end > n_pairs:
+                prefetch(squared[i])
+                prefetch(positions[i])
             n_pairs = end
             if n_pairs >= WAITING_PAIRS or first + line == len(rows) - 1:
                 settle(offers, n_pairs, queries, block, start, ties, squared, positions)
