@@ -7,16 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cpu_fallback import links_edges, links_gaussians, links_merge
+from cpu_fallback.links_contract import Part, contract, new_part
 
 if TYPE_CHECKING:
     from cpu_fallback.backend import CpuBackend
 
-# Edges summed by one call. The order of the sums follows from it, so it is not the pool's choice.
-_EDGES_AT_ONCE, _FEWEST_ROWS = 1 << 16, 2048
-_MOST_CALLS, _FEWEST_SHARES = 24, 16  # calls whose links one thread sums, while they are in cache
+# Rows summed by one task. The order of the sums follows from it, so it is not the pool's choice.
+_FEWEST_ROWS, _MOST_ROWS, _TASKS = 2560, 1 << 16, 16
+_EDGES_PER_LINK = 4  # for which a task has room; with more links it takes several calls
 _GRAIN = 1 << 14
 
-_Found = tuple[np.ndarray, np.ndarray]
+
+def _shrunk(ends: np.ndarray, sums: np.ndarray, room: int) -> Part:
+    """Free the rest of the arrays that hold some links, if it is much."""
+    return (ends.copy(), sums.copy()) if 4 * len(ends) < 3 * room else (ends, sums)
 
 
 class CpuLinks:
@@ -47,38 +51,34 @@ class CpuLinks:
         self, edges: Any, groups: np.ndarray, n_groups: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         n, k = edges.neighbors.shape
-        inner, rows = np.empty(n), min(_EDGES_AT_ONCE // k, max(n // 4, _FEWEST_ROWS)) + 1
-        share = rows * min(_MOST_CALLS, n // (rows * _FEWEST_SHARES) + 1)
-        same = np.arange(n_groups, dtype=np.int32)
+        inner, rows = np.empty(n), min(max(n // _TASKS + 1, _FEWEST_ROWS), _MOST_ROWS)
+        room = min(rows, n) * k // _EDGES_PER_LINK + links_edges.CACHED_EDGES + k
 
-        def joined(parts: list[_Found], least: int) -> _Found:
-            """Put links together, and sum the equal ones if there are at least so many."""
-            ends, sums = (np.concatenate(part) for part in zip(*parts, strict=True))
-            if len(ends) < least:
-                return ends, sums
-            ends, sums = self.contract(ends, sums, same, n_groups)
-            return ends.copy(), sums.copy()
-
-        def crossing(first: int) -> _Found:
-            ends, sums, parts = np.empty((rows * k, 2), np.int32), np.empty((rows * k, 2)), []
-            for start in range(first, min(first + share, n), rows):
+        def crossing(start: int) -> list[Part]:
+            stop, parts = min(start + rows, n), []
+            while start < stop:
+                ends, sums = new_part(room)
                 arguments: list[Any] = [*edges, groups, inner, ends, sums]
-                count = links_edges.sum_edges(start, min(start + rows, n), *arguments)
-                parts.append((ends[:count].copy(), sums[:count].copy()))
-            return joined(parts, 2 * n_groups)  # fewer would not repay a pass over the groups
+                start, count = links_edges.sum_edges(start, stop, *arguments)
+                parts.append(_shrunk(ends[:count], sums[:count], room))
+            return parts
 
-        return *joined(self._pool.map(crossing, range(0, n, share)), 0), inner
+        parts = [part for found in self._pool.map(crossing, range(0, n, rows)) for part in found]
+        total = sum(len(ends) for ends, _ in parts)
+        links = contract(parts, np.arange(n_groups, dtype=np.int32), n_groups)
+        del parts
+        return *_shrunk(*links, total), inner
 
     def contract(
         self, ends: np.ndarray, sums: np.ndarray, groups: np.ndarray, n_groups: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        return links_merge.contract(ends, sums, groups, n_groups)
+        return contract([(ends, sums)], groups, n_groups)
 
     def merge(
         self, ends: np.ndarray, sums: np.ndarray, totals: np.ndarray, fixed: np.ndarray, rule: Any
     ) -> tuple[np.ndarray, np.ndarray]:
         nodes = np.arange(len(totals), dtype=np.int32)
-        return links_merge.merge(ends, sums, totals, fixed, rule, nodes, len(nodes))
+        return links_merge.merge(ends, sums, totals, fixed, rule, nodes, len(nodes), self._pool)
 
     def both_ways(self, neighbors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         starts = np.zeros(len(neighbors) + 2, np.int64)

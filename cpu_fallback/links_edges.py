@@ -8,10 +8,8 @@ from cpu_fallback.exp_lanes import exponentiate
 from cpu_fallback.jit import jit
 from cpu_fallback.lanes import LANES
 
-# Points that are close in the order of the index cross the same borders, so most edges can be
-# added to a recent link, which a small hash table finds.
-_RECENT_BITS = 12
-_CACHED_EDGES = 512
+CACHED_EDGES = 512  # are worked on together, with the rest of the last one's row
+_MOST_RECENT_BITS = 17
 
 
 @jit
@@ -82,17 +80,22 @@ def sum_edges(
     inner: np.ndarray,
     ends: np.ndarray,
     sums: np.ndarray,
-) -> int:
-    """List the edges of the points `start:stop` that leave their group, and return how many.
+) -> tuple[int, int]:
+    """List the edges that leave their group, from the point `start` until `stop` or a full list.
 
-    `inner[i]` gets the affinity of i's other edges.
+    Returns the next point and the number of links. `inner[i]` gets the affinity of i's other edges.
+    Points that are close in the order of the index cross the same borders, so most edges can be
+    added to a recent link, which a hash table finds.
     """
     k, count = np.uint64(neighbors.shape[1]), 0
-    step = _CACHED_EDGES // neighbors.shape[1] + 1
+    step = CACHED_EDGES // neighbors.shape[1] + 1
     affinities = np.zeros(step * neighbors.shape[1] + LANES)
     leaving = np.empty((len(affinities), 3), np.uint32)  # place in `affinities`, point and slot
-    recent = np.full(1 << _RECENT_BITS, -1, np.int32)
+    bits = min(int(math.log2(len(ends))), _MOST_RECENT_BITS)
+    recent = np.full(1 << bits, -1, np.int32)
     for first in range(start, stop, step):
+        if count + step * neighbors.shape[1] > len(ends):
+            return first, count
         rows, edge = (np.uint64(first), np.uint64(min(first + step, stop))), np.uint32(0)
         for i in range(*rows):
             rate = -sharpness / spacing[i]
@@ -122,7 +125,7 @@ def sum_edges(
             tail, affinity = np.uint32(neighbors[head, seat]), affinities[leaving[place, 0]]
             level = max(0.5 * (levels[head] + levels[tail]), math.log(0.5 * distances[head, seat]))
             low, high = min(groups[head], groups[tail]), max(groups[head], groups[tail])
-            spot = np.uint32(low * 0x9E3779B1 + high * 0x85EBCA77) >> (32 - _RECENT_BITS)
+            spot = np.uint32(low * 0x9E3779B1 + high * 0x85EBCA77) >> (32 - bits)
             link = recent[spot]
             if link < 0 or ends[link, 0] != low or ends[link, 1] != high:
                 link = recent[spot] = count
@@ -130,7 +133,7 @@ def sum_edges(
                 count += 1
             sums[link, 0] += affinity
             sums[link, 1] += affinity * level
-    return count
+    return stop, count
 
 
 @jit

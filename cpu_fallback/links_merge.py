@@ -1,21 +1,17 @@
-"""Contract a graph of groups, and merge its groups in rounds."""
+"""Merge the groups of a graph in rounds."""
 
 import math
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from cpu_fallback.jit import helper, jit
+from cpu_fallback.links_contract import Part, contract_shares, new_part
+from cpu_fallback.pool import SERIAL, Pool
 
-
-def contract(
-    ends: np.ndarray, sums: np.ndarray, groups: np.ndarray, n_groups: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the links between the groups of the ends, each once."""
-    new_ends, new_sums = np.empty_like(ends), np.empty_like(sums)
-    starts, places = np.zeros(n_groups + 2, np.int64), np.full(n_groups, -1)
-    count = _contract(ends, sums, groups, starts, places, new_ends, new_sums)
-    return new_ends[:count], new_sums[:count]
+# A task takes at least so many links, and so many for each group, since it has its own tallies.
+_FEWEST_LINKS, _LINKS_PER_GROUP = 1 << 16, 4
 
 
 def merge(
@@ -26,65 +22,37 @@ def merge(
     rule: tuple[float, float],
     nodes: np.ndarray,
     next_node: int,
+    pool: Pool = SERIAL,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return (children, records) of the merges of groups that are the given nodes of a forest."""
     totals, fixed, nodes, size = totals.copy(), fixed.copy(), nodes.copy(), len(nodes)
     children, records = np.empty((size, 2), np.int32), np.empty((size, 3))
-    places, best, keys = (
-        np.empty(size, np.int32),
-        np.empty(size, np.int64),
-        np.empty(size, np.int64),
-    )
-    traits, done = np.empty((size, 2)), 0
-    while len(ends):
-        _choose(ends, sums, totals, fixed, nodes, size, *rule, traits, keys, best)
-        state = (totals, fixed, nodes, size, next_node + done, traits, *rule)
-        count = _join(ends, sums, *state, best, places, children[done:], records[done:])
+    places, traits, done = np.empty(size, np.int32), np.empty((size, 2)), 0
+
+    def count_tasks(n_links: int) -> int:
+        return max(1, min(pool.n_threads, n_links // (_FEWEST_LINKS + _LINKS_PER_GROUP * size)))
+
+    def choose(task: int) -> None:
+        _choose(*spans[task], ends, sums, fixed, nodes, traits, *rule, keys[task], best[task])
+
+    n_tasks = count_tasks(len(ends))
+    spans = list(pairwise(len(ends) * task // n_tasks for task in range(n_tasks + 1)))
+    spare: Part | None = None
+    while n_links := sum(stop - start for start, stop in spans):
+        keys, best = np.empty((2, len(spans), size), np.int64)
+        _describe(totals, size, traits)
+        pool.map(choose, range(len(spans)))
+        state = (totals, fixed, nodes, next_node + done, traits, *rule)
+        count = _join(ends, sums, *state, keys, best, places, children[done:], records[done:])
         if not count:
             break
+        # Fresh pages are slow, so a round writes over the last but one, unless that is the input.
+        room, spare = spare or new_part(n_links), (ends, sums) if done else None
         size, done = size - count, done + count
-        ends, sums = contract(ends, sums, places, size)
+        shares = [[(ends[start:stop], sums[start:stop])] for start, stop in spans]
+        spans = contract_shares(pool, shares, places, size, room, count_tasks(n_links))
+        ends, sums = room
     return children[:done], records[:done]
-
-
-@jit
-def _contract(
-    ends: np.ndarray,
-    sums: np.ndarray,
-    groups: np.ndarray,
-    starts: np.ndarray,
-    places: np.ndarray,
-    new_ends: np.ndarray,
-    new_sums: np.ndarray,
-) -> int:
-    """Sort the links by their lower end, then add up equal ones in place."""
-    for link in range(len(ends)):
-        a, b = groups[np.uint32(ends[link, 0])], groups[np.uint32(ends[link, 1])]
-        starts[np.uint32(min(a, b) + 2)] += a != b
-    for group in range(len(places)):
-        starts[group + 2] += starts[group + 1]
-    for link in range(len(ends)):
-        a, b = groups[np.uint32(ends[link, 0])], groups[np.uint32(ends[link, 1])]
-        if a != b:
-            row = np.uint32(min(a, b) + 1)
-            place = np.uint64(starts[row])
-            starts[row] += 1
-            new_ends[place, 1] = max(a, b)
-            new_sums[place, 0], new_sums[place, 1] = sums[link, 0], sums[link, 1]
-    count = 0
-    for low in range(len(places)):
-        first = count
-        for link in range(starts[low], starts[low + 1]):
-            high, cut, border = np.uint32(new_ends[link, 1]), new_sums[link, 0], new_sums[link, 1]
-            if places[high] < first:
-                places[high] = count
-                new_ends[count, 0], new_ends[count, 1] = low, high
-                new_sums[count, 0], new_sums[count, 1] = cut, border
-                count += 1
-            else:
-                new_sums[places[high], 0] += cut
-                new_sums[places[high], 1] += border
-    return count
 
 
 @helper
@@ -112,26 +80,43 @@ def _key(score: float, first: int, second: int) -> Any:
     return (np.int64(math.floor(score * 1048576.0 + 0.5)) << 24) + np.int64(mixed >> np.uint64(40))
 
 
-@jit
-def _choose(
-    ends: np.ndarray,
-    sums: np.ndarray,
-    totals: np.ndarray,
-    fixed: np.ndarray,
-    nodes: np.ndarray,
-    size: int,
-    power: float,
-    valley_cost: float,
-    traits: np.ndarray,
-    keys: np.ndarray,
-    best: np.ndarray,
+@helper
+def _offer(
+    ends: np.ndarray, link: int, key: int, group: Any, keys: np.ndarray, best: np.ndarray
 ) -> None:
-    """Find each group's best link, or -1. Of equal keys, the one to the earlier group wins."""
+    """Keep a group's better link. Of equal keys, the one to the earlier group wins."""
+    held = best[group]
+    if key > keys[group] or (
+        key == keys[group] and ends[link, 0] + ends[link, 1] < ends[held, 0] + ends[held, 1]
+    ):
+        best[group], keys[group] = link, key
+
+
+@jit
+def _describe(totals: np.ndarray, size: int, traits: np.ndarray) -> None:
     for group in range(size):
         traits[group, 0] = math.log(totals[group, 1])
         traits[group, 1] = totals[group, 2] / totals[group, 0]
+
+
+@jit
+def _choose(
+    start: int,
+    stop: int,
+    ends: np.ndarray,
+    sums: np.ndarray,
+    fixed: np.ndarray,
+    nodes: np.ndarray,
+    traits: np.ndarray,
+    power: float,
+    valley_cost: float,
+    keys: np.ndarray,
+    best: np.ndarray,
+) -> None:
+    """Find each group's best among the links `start:stop`, or -1."""
+    for group in range(len(best)):
         best[group], keys[group] = -1, -(1 << 62)
-    for link in range(len(ends)):
+    for link in range(np.uint64(start), np.uint64(stop)):
         a, b = np.uint32(ends[link, 0]), np.uint32(ends[link, 1])
         if fixed[a] and fixed[b]:
             continue
@@ -140,10 +125,7 @@ def _choose(
             continue  # few links come near the best of either end
         key = _key(math.log(sums[link, 0]) - penalty, nodes[a], nodes[b])
         for end in (a, b):
-            if key > keys[end] or (
-                key == keys[end] and a + b < ends[best[end], 0] + ends[best[end], 1]
-            ):
-                best[end], keys[end] = link, key
+            _offer(ends, np.int64(link), key, end, keys, best)
 
 
 @jit
@@ -153,19 +135,25 @@ def _join(
     totals: np.ndarray,
     fixed: np.ndarray,
     nodes: np.ndarray,
-    size: int,
     next_node: int,
     traits: np.ndarray,
     power: float,
     valley_cost: float,
-    best: np.ndarray,
+    keys: np.ndarray,
+    choices: np.ndarray,
     places: np.ndarray,
     children: np.ndarray,
     records: np.ndarray,
 ) -> int:
     """Merge the groups that chose each other, close the gaps, and return the number of merges."""
-    count, kept = 0, 0
-    for group in range(size):
+    best, count, kept = choices[0], 0, 0
+    for task in range(1, len(choices)):
+        for group in range(len(best)):
+            if choices[task, group] >= 0:
+                _offer(
+                    ends, choices[task, group], keys[task, group], np.uint32(group), keys[0], best
+                )
+    for group in range(len(best)):
         link = best[group]
         paired = link >= 0 and best[ends[link, 0]] == best[ends[link, 1]]
         if paired and ends[link, 1] == group:

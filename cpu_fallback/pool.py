@@ -91,3 +91,6 @@ class Pool:
         return self.map(
             lambda start: kernel(start, min(start + step, n_items), *args), range(0, n_items, step)
         )
+
+
+SERIAL = Pool(1, lambda _: None)
