@@ -77,7 +77,7 @@ class CpuBackend:
         return taken
 
     def keep_rows(self, rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
-        return moves.keep_rows(rows, picks)
+        return moves.keep_rows(self.pool, rows, picks)
 
     def distinct_rows(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return distinct.distinct_rows(self.pool, rows)

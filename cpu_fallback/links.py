@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cpu_fallback import links_edges, links_gaussians, links_merge
-from cpu_fallback.links_contract import Part, contract, new_part
+from cpu_fallback.links_contract import Part, contract, new_part, shrink
 
 if TYPE_CHECKING:
     from cpu_fallback.backend import CpuBackend
@@ -16,11 +16,6 @@ if TYPE_CHECKING:
 _FEWEST_ROWS, _MOST_ROWS, _TASKS = 2560, 1 << 16, 16
 _EDGES_PER_LINK = 4  # for which a task has room; with more links it takes several calls
 _GRAIN = 1 << 14
-
-
-def _shrunk(ends: np.ndarray, sums: np.ndarray, room: int) -> Part:
-    """Free the rest of the arrays that hold some links, if it is much."""
-    return (ends.copy(), sums.copy()) if 4 * len(ends) < 3 * room else (ends, sums)
 
 
 class CpuLinks:
@@ -57,22 +52,19 @@ class CpuLinks:
         def crossing(start: int) -> list[Part]:
             stop, parts = min(start + rows, n), []
             while start < stop:
-                ends, sums = new_part(room)
-                arguments: list[Any] = [*edges, groups, inner, ends, sums]
+                part = new_part(room)
+                arguments: list[Any] = [*edges, groups, inner, *part]
                 start, count = links_edges.sum_edges(start, stop, *arguments)
-                parts.append(_shrunk(ends[:count], sums[:count], room))
+                parts.append(shrink(part, count))
             return parts
 
         parts = [part for found in self._pool.map(crossing, range(0, n, rows)) for part in found]
-        total = sum(len(ends) for ends, _ in parts)
-        links = contract(parts, np.arange(n_groups, dtype=np.int32), n_groups)
-        del parts
-        return *_shrunk(*links, total), inner
+        return *contract(self._pool, parts, np.arange(n_groups, dtype=np.int32), n_groups), inner
 
     def contract(
         self, ends: np.ndarray, sums: np.ndarray, groups: np.ndarray, n_groups: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        return contract([(ends, sums)], groups, n_groups)
+        return contract(self._pool, [(ends, sums)], groups, n_groups)
 
     def merge(
         self, ends: np.ndarray, sums: np.ndarray, totals: np.ndarray, fixed: np.ndarray, rule: Any

@@ -9,10 +9,13 @@ from itertools import pairwise
 import numpy as np
 
 from cpu_fallback.jit import jit
-from cpu_fallback.pool import SERIAL, Pool
+from cpu_fallback.pool import Pool
 
 Part = tuple[np.ndarray, np.ndarray]  # the ends and the sums of some links
 Span = tuple[int, int]  # a start and a stop
+
+# A task takes at least so many links, and so many for each group, since it has its own tallies.
+_FEWEST_LINKS, _LINKS_PER_GROUP = 1 << 16, 4
 
 
 def new_part(n_links: int) -> Part:
@@ -20,11 +23,30 @@ def new_part(n_links: int) -> Part:
     return np.empty((n_links, 2), np.int32), np.empty((n_links, 2))
 
 
-def contract(parts: Sequence[Part], groups: np.ndarray, n_groups: int) -> Part:
+def shrink(room: Part, n_links: int) -> Part:
+    """Free all but the first links of a `new_part` that has no views, without a copy."""
+    for array in room:
+        array.resize((n_links, 2), refcheck=False)
+    return room
+
+
+def count_tasks(pool: Pool, n_links: int, n_groups: int) -> int:
+    """Return among how many tasks to share some links."""
+    return max(1, min(pool.n_threads, n_links // (_FEWEST_LINKS + _LINKS_PER_GROUP * n_groups)))
+
+
+def even_spans(n_items: int, n_spans: int) -> list[Span]:
+    """Cut a range into nearly equal spans."""
+    return list(pairwise(n_items * span // n_spans for span in range(n_spans + 1)))
+
+
+def contract(pool: Pool, parts: Sequence[Part], groups: np.ndarray, n_groups: int) -> Part:
     """Return the links between the groups of the ends, each once."""
-    ends, sums = room = new_part(sum(len(ends) for ends, _ in parts))
-    ((_, count),) = contract_shares(SERIAL, [parts], groups, n_groups, room, 1)
-    return ends[:count], sums[:count]
+    room = new_part(n_links := sum(len(ends) for ends, _ in parts))
+    spans = even_spans(len(parts), min(count_tasks(pool, n_links, n_groups), len(parts)))
+    shares = [parts[start:stop] for start, stop in spans]
+    ((_, count),) = contract_shares(pool, shares, groups, n_groups, room, 1)
+    return shrink(room, count)
 
 
 def contract_shares(

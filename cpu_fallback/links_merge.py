@@ -1,17 +1,13 @@
 """Merge the groups of a graph in rounds."""
 
 import math
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from cpu_fallback.jit import helper, jit
-from cpu_fallback.links_contract import Part, contract_shares, new_part
+from cpu_fallback.links_contract import Part, contract_shares, count_tasks, even_spans, new_part
 from cpu_fallback.pool import SERIAL, Pool
-
-# A task takes at least so many links, and so many for each group, since it has its own tallies.
-_FEWEST_LINKS, _LINKS_PER_GROUP = 1 << 16, 4
 
 
 def merge(
@@ -29,14 +25,10 @@ def merge(
     children, records = np.empty((size, 2), np.int32), np.empty((size, 3))
     places, traits, done = np.empty(size, np.int32), np.empty((size, 2)), 0
 
-    def count_tasks(n_links: int) -> int:
-        return max(1, min(pool.n_threads, n_links // (_FEWEST_LINKS + _LINKS_PER_GROUP * size)))
-
     def choose(task: int) -> None:
         _choose(*spans[task], ends, sums, fixed, nodes, traits, *rule, keys[task], best[task])
 
-    n_tasks = count_tasks(len(ends))
-    spans = list(pairwise(len(ends) * task // n_tasks for task in range(n_tasks + 1)))
+    spans = even_spans(len(ends), count_tasks(pool, len(ends), size))
     spare: Part | None = None
     while n_links := sum(stop - start for start, stop in spans):
         keys, best = np.empty((2, len(spans), size), np.int64)
@@ -50,7 +42,7 @@ def merge(
         room, spare = spare or new_part(n_links), (ends, sums) if done else None
         size, done = size - count, done + count
         shares = [[(ends[start:stop], sums[start:stop])] for start, stop in spans]
-        spans = contract_shares(pool, shares, places, size, room, count_tasks(n_links))
+        spans = contract_shares(pool, shares, places, size, room, count_tasks(pool, n_links, size))
         ends, sums = room
     return children[:done], records[:done]
 

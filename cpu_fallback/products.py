@@ -1,7 +1,7 @@
 """Products of rounded rows, in the manner of `lanes`.
 
-Many processors multiply 16-bit numbers faster than float32, and the sums are exact. Here they become
-bits while they are still in registers, where BLAS would store a whole tile of them.
+Many processors multiply 16-bit numbers faster than float32, and the sums are exact. They become bits
+while they are still in registers, where BLAS would store a whole tile of them.
 """
 
 from typing import Any
@@ -15,9 +15,11 @@ from cpu_fallback.jit import helper
 from cpu_fallback.lanes import LANES, WORD, Vectors, intrinsic
 
 ROWS = 4  # queries whose sums stay in registers
+WORD_LEAVES = WORD // LANES
 
 _I16, _I32, _I64, _SINGLE = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
 _SUMS, _SINGLES = ir.VectorType(_I32, LANES), ir.VectorType(_SINGLE, LANES)
+_LANES = _I64(LANES)
 
 
 def _pair_products(vectors: Vectors, has_avx2: bool, points: Any, query: Any) -> Any:
@@ -40,56 +42,76 @@ def _pair_products(vectors: Vectors, has_avx2: bool, points: Any, query: Any) ->
 
 
 @intrinsic
-def _score_leaf(
+def _score_word(
     _: Any,
     queries: Any,
     query_terms: Any,
     first: Any,
-    leaf: Any,
+    leaves: Any,
     terms: Any,
     n_pairs: Any,
     out: Any,
     at: Any,
     stride: Any,
 ) -> Any:
-    """Score the lanes from `first` on. `at` and `stride` count the places of `out` in sixteens."""
+    """Score four leaves. `at` is the first of them, and `stride` a row of `out` in leaves."""
     is_scores = out.dtype == types.float32
 
     def body(*context: Any) -> Any:
         vectors = Vectors(*context)
-        builder, has_avx2 = vectors.builder, "+avx2" in context[0].codegen().magic_tuple()[2]
-        queries, query_terms, first, leaf, terms, n_pairs, out, at, stride = vectors.arguments
-        sums = [cgutils.alloca_once_value(builder, _SUMS(None)) for _ in range(ROWS)]
-        with cgutils.for_range(builder, n_pairs) as pair:
-            # An empty instruction stops LLVM from unrolling, which would spill the sums.
-            builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
-            start = builder.mul(pair.index, _I64(LANES))
-            points, lanes = (
-                vectors.load(leaf, start),
-                builder.gep(queries, [builder.add(start, first)]),
-            )
-            for row, total in enumerate(sums):
-                products = _pair_products(
-                    vectors, has_avx2, points, builder.gep(lanes, [_I64(row)])
-                )
-                builder.store(builder.add(builder.load(total), products), total)
-        units, halves = (vectors.load(terms, _I64(i)) for i in (0, LANES))
-        for row, total in enumerate(sums):
-            lanes = (
-                builder.gep(query_terms, [builder.add(first, _I64(row + i))]) for i in (0, LANES)
-            )
-            unit, floor = (vectors.repeat(builder.load(lane)) for lane in lanes)
+        builder, features = vectors.builder, context[0].codegen().magic_tuple()[2]
+        queries, query_terms, first, leaves, terms, n_pairs, out, at, stride = vectors.arguments
+        together = WORD_LEAVES if "+avx512bw" in features else 1  # as many as the registers hold
+
+        def multiply(start: Any) -> list[list[Any]]:
+            sums = [
+                [cgutils.alloca_once_value(builder, _SUMS(None)) for _ in range(ROWS)]
+                for _ in range(together)
+            ]
+            with cgutils.for_range(builder, n_pairs) as pair:
+                # An empty instruction stops LLVM from unrolling, which would spill the sums.
+                builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+                lanes = builder.gep(queries, [builder.add(builder.mul(pair.index, _LANES), first)])
+                for i, totals in enumerate(sums):
+                    line = builder.add(
+                        builder.mul(builder.add(start, _I64(i)), n_pairs), pair.index
+                    )
+                    points = vectors.load(leaves, builder.mul(line, _LANES))
+                    for row, total in enumerate(totals):
+                        query = builder.gep(lanes, [_I64(row)])
+                        products = _pair_products(vectors, "+avx2" in features, points, query)
+                        builder.store(builder.add(builder.load(total), products), total)
+            return sums
+
+        def finish(leaf: Any, row: int, total: Any) -> None:
+            own = builder.gep(terms, [builder.mul(leaf, _I64(2 * LANES))])
+            units, halves = (vectors.load(own, _I64(i)) for i in (0, LANES))
+            unit, floor = row_terms[row]
             products = builder.fmul(builder.sitofp(builder.load(total), _SINGLES), units)
             scores = vectors.call("fmuladd", products, unit, builder.fneg(halves))
-            place = builder.add(at, builder.mul(stride, _I64(row)))
+            place = builder.add(leaf, builder.mul(stride, _I64(row)))
             if is_scores:
-                vectors.store(scores, out, builder.mul(place, _I64(LANES)))
+                vectors.store(scores, out, builder.mul(place, _LANES))
             else:
                 bits = builder.bitcast(builder.fcmp_unordered(">=", scores, floor), _I16)
                 builder.store(bits, builder.gep(builder.bitcast(out, _I16.as_pointer()), [place]))
+
+        stop, own_terms = builder.add(at, _I64(WORD_LEAVES)), builder.gep(query_terms, [first])
+        with cgutils.for_range_slice(builder, at, stop, _I64(together)) as (start, _):
+            sums = multiply(start)
+            row_terms = [
+                [
+                    vectors.repeat(builder.load(builder.gep(own_terms, [_I64(row + i)])))
+                    for i in (0, LANES)
+                ]
+                for row in range(ROWS)
+            ]
+            for i, totals in enumerate(sums):
+                for row, total in enumerate(totals):
+                    finish(builder.add(start, _I64(i)), row, total)
         return context[0].get_dummy_value()
 
-    return types.void(queries, query_terms, first, leaf, terms, n_pairs, out, at, stride), body
+    return types.void(queries, query_terms, first, leaves, terms, n_pairs, out, at, stride), body
 
 
 @helper
@@ -103,10 +125,9 @@ def score(
 ) -> None:
     """Find q·p - |p|²/2 for `ROWS` lanes of the leaf `queries` from `first` on, with many leaves.
 
-    Each row of `out` has a multiple of 64 places. If it is float32 it gets these scores. If it is
-    int64 it gets a bit for each that is NaN or reaches the query's floor, in `query_terms[1]`.
+    The leaves come in fours. If `out` is float32 its rows get these scores. If it is int64 they get
+    a bit for each that is NaN or reaches the query's floor, in `query_terms[1]`.
     """
-    stride = -(-len(leaves) * LANES // WORD) * WORD // LANES
-    for leaf in range(len(leaves)):
-        points = (leaves[leaf], terms[leaf], leaves.shape[1])
-        _score_leaf(queries, query_terms, first, *points, out, leaf, stride)
+    for leaf in range(0, len(leaves), WORD_LEAVES):
+        points = (leaves, terms, leaves.shape[1])
+        _score_word(queries, query_terms, first, *points, out, leaf, len(leaves))

@@ -109,9 +109,11 @@ def _round(_: Any, centred: Any, n_pairs: Any, leaf: Any, terms: Any) -> Any:
 
 
 @jit
-def round_rows(matrix: np.ndarray, rows: np.ndarray, centre: np.ndarray, scale: float) -> Rounded:
+def round_rows(
+    matrix: np.ndarray, rows: np.ndarray, centre: np.ndarray, scale: float, n_leaves: int
+) -> Rounded:
     """Round `(matrix[rows] - centre) * scale`."""
-    n_leaves, d, n_pairs = -(-len(rows) // LANES), len(centre), -(-len(centre) // 2)
+    d, n_pairs = len(centre), -(-len(centre) // 2)
     leaves = np.empty((n_leaves, n_pairs, LANES), np.int32)
     terms = np.empty((n_leaves, 2, LANES), np.float32)
     centred, picks = np.zeros((2 * n_pairs, LANES), np.float32), np.empty(LANES, np.int32)

@@ -12,7 +12,7 @@ import numpy as np
 from cpu_fallback.jit import helper, jit
 from cpu_fallback.lanes import LANES, WORD, count_less, largest_of, lowest_bit, not_below, prefetch
 from cpu_fallback.offers import WAITING_PAIRS, Offers, new_offers, settle
-from cpu_fallback.products import ROWS, score
+from cpu_fallback.products import ROWS, WORD_LEAVES, score
 from cpu_fallback.rounding import SHORTEST, Rounded, round_rows, rounding_share
 from cpu_fallback.tree_search import suits
 
@@ -71,21 +71,21 @@ def scan(
     """Offer the points `start:start + len(block)` to the queries `rows` of a search."""
     size, k = len(block), squared.shape[1]
     centre, scale = block[size // 2], _scale(block)
-    points = round_rows(block, np.arange(size, dtype=np.int32), centre, scale)
-    rounded = round_rows(queries, rows, centre, scale)
     n_words, n_groups = -(-size // WORD), -(-(2 * k + _SPARE_GROUPS) // LANES) * LANES
+    points = round_rows(
+        block, np.arange(size, dtype=np.int32), centre, scale, n_words * WORD_LEAVES
+    )
+    rounded = round_rows(queries, rows, centre, scale, -(-len(rows) // LANES))
     room = _Room(
         np.empty(ROWS),
         np.empty((ROWS, n_words * WORD), np.float32),
-        np.zeros((ROWS, n_words), np.int64),
+        np.empty((ROWS, n_words), np.int64),
         np.empty(n_words + 1, np.int32),
         np.empty(n_groups, np.float32),
         np.empty(n_groups, np.int32),
     )
     for spare in range(size, n_words * WORD):  # these places score lowest
-        points.terms[-1, 1, spare % LANES] += np.inf if spare < len(points.terms) * LANES else 0
-        for line in range(ROWS):
-            room.scores[line, spare] = -np.inf
+        points.terms[spare // LANES, 1, spare % LANES] = np.inf
     search = (queries, own, ties, keys[start : start + size], low, high, squared, positions)
     _offer(rows, rounded, points, scale, room, new_offers(k, size), block, start, search)
 
@@ -110,6 +110,8 @@ def _offer(
     for first in range(0, len(rows), ROWS):
         part, leaf, lane = rows[first : first + ROWS], first // LANES, first % LANES
         floors, is_open = rounded.terms[leaf, 1, lane : lane + ROWS], False
+        for later in rows[first + ROWS : first + 2 * ROWS]:
+            prefetch(squared[np.uint32(later), k - 1 :])
         for line in range(len(part)):
             worst = squared[np.uint32(part[line]), k - 1] * scale * scale
             norms[line] = norm = 2.0 * floors[line]
@@ -194,7 +196,8 @@ def _kth_top(
         largest_of(scores, first, len(scores), len(tops), tops)
     for first in range(0, len(tops), LANES):
         count_less(tops, first, 0, len(tops), ranks)
-    top = np.float32(-np.inf)
+    best = 0  # a rank above a group's number; integers need no branch, as floats would
     for group in range(np.uint64(len(tops))):
-        top = max(top, tops[group] if ranks[group] <= len(tops) - k else np.float32(-np.inf))
-    return top
+        rank = np.int64(ranks[group])
+        best = max(best, (rank << 32 | np.int64(group)) * (rank <= len(tops) - k))
+    return tops[best & 0xFFFFFFFF] if best else -np.inf

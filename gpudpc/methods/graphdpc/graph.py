@@ -72,17 +72,16 @@ def _search(index: Index, n_neighbors: int) -> Neighbors:
 
 
 def walkable(index: Index, edges: Edges) -> Array:
-    """Return the neighbours, with a point's own position in place of each that is far off.
+    """Put a point's own position in place of each neighbour that is far off, and return them.
 
     Else a walk would drain a far group of fewer points than a list holds.
     """
     xp, own = index.backend.xp, index.positions()
-    neighbors, root = xp.empty_like(edges.neighbors), xp.sqrt(edges.spacing * math.sqrt(_FAINT))
+    neighbors, root = edges.neighbors, xp.sqrt(edges.spacing * math.sqrt(_FAINT))
 
     def mend(rows: slice) -> None:
-        listed = edges.neighbors[rows]
-        far = edges.distances[rows] > root[rows, None] * xp.take(root, listed)
-        neighbors[rows] = xp.where(far, own[rows, None], listed)
+        far = edges.distances[rows] > root[rows, None] * xp.take(root, neighbors[rows])
+        xp.copyto(neighbors[rows], own[rows, None], where=far)
 
     by_batch(index.backend, neighbors.shape, mend)
     return neighbors
