@@ -62,8 +62,7 @@ def test_neighbor_means_and_parents(backend, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_link_and_contract(backend, seed, monkeypatch):
-    monkeypatch.setattr("cpu_fallback.links._EDGES_AT_ONCE", 200)
-    monkeypatch.setattr("cpu_fallback.links._FEWEST_SHARES", 2)
+    monkeypatch.setattr("cpu_fallback.links._MOST_ROWS", 140)
     edges, rng = random_edges(seed)
     groups, coarser = rng.integers(40, size=300, dtype=np.int32), rng.integers(6, size=40)
     expected, expected_inner = dense.links(edges, groups)

@@ -91,8 +91,8 @@ class Index(ABC):
             return Neighbors(xp.empty((len(own), 0)), xp.empty((len(own), 0), np.int32))
         if queries is not None:
             return self._knn(own, k, EXACT)
-        effort, note_recall = self._effort(k)
-        note_recall(found := self._knn(own, k, effort))
+        effort, finish = self._effort(k)
+        finish(found := self._knn(own, k, effort))
         return found
 
     def nearest(
@@ -171,7 +171,7 @@ class Index(ABC):
         return Filter(self.ids, nothing, nothing, nothing)
 
     def _effort(self, k: int) -> tuple[Effort, Callable[[Neighbors], None]]:
-        """Say how far a search for every point's k neighbours must look, and what checks it."""
+        """Say how far a search for every point's k neighbours must look, and what to do after."""
         return EXACT, lambda found: None
 
     def _knn(self, own: Array, k: int, effort: Effort) -> Neighbors:

@@ -111,11 +111,12 @@ class CellIndex(TileIndex):
         effort = Effort(*probes, spares, trust)
         self.effort = max(self.effort, effort)
 
-        def note_recall(found: Neighbors) -> None:
+        def finish(found: Neighbors) -> None:
             hits = among(truth.positions, backend.to_host(found.positions[own]))
             self.recall = min(float(hits.mean()), self.recall or 1.0)
+            del self.sketches  # a method's peak memory comes later, and new rows may never come
 
-        return effort, note_recall
+        return effort, finish
 
     def _probe(
         self, queries: Array, sketches: Array, own: Array | None, k: int, effort: Effort
