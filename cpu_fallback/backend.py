@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _FREE_SHARE = 0.9
 _LARGEST_BATCH = 32 << 20  # bytes; a larger one only falls out of cache and delays Ctrl-C
+_PADDING_BYTES = 256  # for each column, in the whole leaves that a thread lays rows out in
 _COMPILED_VALUES = 1 << 15  # fewer would not repay compiling a loop; the bits are the same
 _usable_cores = cache(cpu_count)  # it reads the container's limits from files
 
@@ -39,6 +40,7 @@ class CpuBackend:
             n_jobs = max(1, _usable_cores() + 1 + (n_jobs or -1))
         self.pool = Pool(int(n_jobs), advance)
         self.fewest_tasks = 8 * self.pool.n_threads
+        self.column_bytes = _PADDING_BYTES * self.pool.n_threads
         self.memory = int(psutil.virtual_memory().available * _FREE_SHARE)
 
     @cached_property

@@ -79,7 +79,7 @@ def _fill_tile(
     start: int, stop: int, queries: np.ndarray, leaves: np.ndarray, tile: np.ndarray
 ) -> None:
     d, n = queries.shape[1], tile.shape[1]
-    batch, apart = np.empty((_CACHED_QUERIES, d)), np.empty(LANES)
+    batch, apart = np.empty((min(_CACHED_QUERIES, stop - start), d)), np.empty(LANES)
     for first in range(start, stop, _CACHED_QUERIES):
         count = min(_CACHED_QUERIES, stop - first)
         for i in range(count):

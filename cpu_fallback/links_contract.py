@@ -141,4 +141,4 @@ def _add_equal(
             sums[place, 0] += cut
             sums[place, 1] += border
             count += np.uint64(is_new)
-    return starts[start], np.int64(count)
+    return starts[start], int(np.int64(count))

@@ -26,7 +26,8 @@ def merge(
     places, traits, done = np.empty(size, np.int32), np.empty((size, 2)), 0
 
     def choose(task: int) -> None:
-        _choose(*spans[task], ends, sums, fixed, nodes, traits, *rule, keys[task], best[task])
+        (start, stop), tallies = spans[task], (keys[task], best[task])
+        _choose(start, stop, ends, sums, fixed, nodes, traits, *rule, *tallies)
 
     spans = even_spans(len(ends), count_tasks(pool, len(ends), size))
     spare: Part | None = None
@@ -74,7 +75,7 @@ def _key(score: float, first: int, second: int) -> Any:
 
 @helper
 def _offer(
-    ends: np.ndarray, link: int, key: int, group: Any, keys: np.ndarray, best: np.ndarray
+    ends: np.ndarray, link: Any, key: int, group: Any, keys: np.ndarray, best: np.ndarray
 ) -> None:
     """Keep a group's better link. Of equal keys, the one to the earlier group wins."""
     held = best[group]

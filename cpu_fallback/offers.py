@@ -102,9 +102,9 @@ def _merge(
     if 2 * total != np.int64(count) * (np.int64(count) - 1):
         return False
     for place in range(count):
-        slot = np.uint32(ranks[place])
-        if slot < k:
-            squared[slot], positions[slot] = values[place], tags[place]
+        rank = np.uint32(ranks[place])
+        if rank < k:
+            squared[rank], positions[rank] = values[place], tags[place]
     return True
 
 

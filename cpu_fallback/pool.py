@@ -60,10 +60,11 @@ class Pool:
                 _thread.busy = False
 
         # The caller works too: waking it for each result would cost a small job a third more.
-        n_others = min(self.n_threads, len(items)) - 1
-        others = [_spare_threads(os.getpid()).submit(work, None) for _ in range(n_others)]
+        n_others, job = min(self.n_threads, len(items)) - 1, [work]
+        others = [_spare_threads(os.getpid()).submit(lambda: job[0](None)) for _ in range(n_others)]
         work(self._advance)
         wait([other for other in others if not other.cancel()])
+        job.clear()  # a cancelled call stays queued on busy cores, and must hold no array
         if failures:
             raise failures[min(failures)]  # an interrupt, or else the first item's error
         return results

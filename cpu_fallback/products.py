@@ -1,7 +1,7 @@
 """Products of rounded rows, in the manner of `lanes`.
 
-Many processors multiply 16-bit numbers faster than float32, and the sums are exact. They become bits
-while they are still in registers, where BLAS would store a whole tile of them.
+Many processors multiply 16-bit numbers faster than float32, with exact sums. They become
+bits while they are still in registers, where BLAS would store a whole tile of them.
 """
 
 from typing import Any

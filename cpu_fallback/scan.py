@@ -5,7 +5,7 @@ pair's *score*. Only a pair whose score is too high for rounding to explain gets
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -160,9 +160,9 @@ def _list(
 ) -> int:
     """Append the marked points that query i may take to `pairs[:, :end]`; return the new end."""
     n_words = at = np.uint32(0)
-    for word in range(np.uint64(len(marks))):
-        words[n_words] = word
-        n_words = np.uint32(n_words + (marks[word] != 0))
+    for place in range(np.uint64(len(marks))):
+        words[n_words] = place
+        n_words = np.uint32(n_words + (marks[place] != 0))
     while at < n_words:
         word = np.uint32(words[at])
         bits = marks[word]
@@ -196,7 +196,7 @@ def _kth_top(
         largest_of(scores, first, len(scores), len(tops), tops)
     for first in range(0, len(tops), LANES):
         count_less(tops, first, 0, len(tops), ranks)
-    best = 0  # a rank above a group's number; integers need no branch, as floats would
+    best: Any = 0  # a rank, then its group; unlike floats, integers need no branch here
     for group in range(np.uint64(len(tops))):
         rank = np.int64(ranks[group])
         best = max(best, (rank << 32 | np.int64(group)) * (rank <= len(tops) - k))

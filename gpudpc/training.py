@@ -74,7 +74,7 @@ def index_rows(
     def point_bytes(n: int) -> int:
         return n * (index_bytes(n, d, copy_bytes // d, neighbors) + method_bytes(n, d))
 
-    row_bytes = n_rows * _ROW_BYTES
+    row_bytes = n_rows * _ROW_BYTES + (0 if narrow else d * backend.column_bytes)
     store = backend
     if not on_device(X):
         store = pick_store(backend, n_rows, d, copy_bytes, row_bytes + point_bytes(n_rows))

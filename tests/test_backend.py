@@ -108,6 +108,21 @@ def test_keep_rows(backend, rng, n_kept):
     assert_same(backend.to_host(kept), rows[picks], np.float32)
 
 
+@pytest.mark.parametrize("order", ["shuffled", "same", "reversed", "shifted", "short cycles"])
+def test_keep_rows_along_cycles_of_any_length(backend, rng, order, monkeypatch):
+    monkeypatch.setattr("cpu_fallback.moves._GRAIN_BYTES", 1)
+    rows, same = rng.random((3000, 5)), np.arange(3000)
+    picks = {
+        "shuffled": rng.permutation(3000)[:2900],
+        "same": same,
+        "reversed": same[::-1],
+        "shifted": np.roll(same, 256),
+        "short cycles": rng.permuted(same.reshape(-1, 30), axis=1).ravel(),
+    }[order]
+    kept = backend.keep_rows(backend.asarray(rows.copy()), backend.asarray(picks, np.int32))
+    assert_same(backend.to_host(kept), rows[picks], np.float64)
+
+
 SEGMENTS = [
     (0, 0),
     (0, 3),

@@ -109,6 +109,26 @@ def test_tied_links_merge_in_few_rounds_and_alike_on_each_backend(backend, round
     assert np.diff(trees[0][:300, 0]).min() > 0
 
 
+@pytest.mark.parametrize("tied", [False, True])
+def test_links_and_merges_have_the_same_bits_on_any_number_of_threads(tied, monkeypatch):
+    monkeypatch.setattr("cpu_fallback.links._MOST_ROWS", 50)
+    monkeypatch.setattr("cpu_fallback.links_contract._FEWEST_LINKS", 1)
+    monkeypatch.setattr("cpu_fallback.links_contract._LINKS_PER_GROUP", 0)
+    edges, rng = random_edges(3, 600)
+    groups, fixed = rng.integers(200, size=600, dtype=np.int32), rng.random(200) < 0.02
+    totals = np.ones((200, 3)) if tied else rng.uniform(0.5, 2, (200, 3))
+
+    def results(n_threads):
+        links = open_backend("cpu", n_threads).links
+        ends, sums, _ = links.link(edges, groups, 200)
+        given = np.ones_like(sums) if tied else sums
+        return ends, sums, *links.merge(ends, given, totals, fixed, MergeRule(0.5, 6.0))
+
+    for n_threads in (2, 7):
+        for shared, alone in zip(results(n_threads), results(1), strict=True):
+            assert_array_equal(shared, alone)
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_walk(backend, seed):
     edges, rng = random_edges(seed)

@@ -39,7 +39,27 @@ def traced_peak(call):
     ids=["tree", "tiles", "cells", "sketches"],
 )
 def test_the_bytes_named_in_a_refusal_are_enough(method, X, neighbors):
-    model = getattr(gpudpc, method)(backend="cpu", neighbors=neighbors)
+    check_least_limit(getattr(gpudpc, method)(backend="cpu", neighbors=neighbors), X)
+
+
+@pytest.mark.parametrize(
+    ("model", "shape"),
+    [
+        (gpudpc.DPC(), (600, 3072)),
+        (gpudpc.DPC(quantile=0.02), (600, 3072)),
+        (gpudpc.FCDPC(), (600, 3072)),
+        (gpudpc.DCMDPC(), (600, 3072)),
+        (gpudpc.GraphDPC(neighbors="approximate"), (600, 6000)),
+        (gpudpc.GraphDPC(), (200, 30_000)),
+    ],
+    ids=str,
+)
+def test_the_limit_holds_on_very_wide_rows(model, shape):
+    X = np.random.default_rng(0).standard_normal(shape, np.float32)
+    check_least_limit(model.set_params(backend="cpu", n_jobs=2), X)
+
+
+def check_least_limit(model, X):
     expected = model.fit_predict(X)
     limit = bytes_needed(model, X)
     labels, peak = traced_peak(lambda: model.set_params(memory_limit=limit).fit_predict(X))

@@ -3,7 +3,10 @@
 import signal
 import threading
 import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from cpu_fallback.pool import Pool
@@ -23,6 +26,19 @@ def test_the_first_failing_item_gives_the_error():
 
     with pytest.raises(ValueError, match="item 0"):
         POOL.map(fail, range(9))
+
+
+def test_a_call_that_never_started_keeps_no_array_alive(monkeypatch):
+    with ThreadPoolExecutor(1) as threads:
+        monkeypatch.setattr("cpu_fallback.pool._spare_threads", lambda _: threads)
+        threads.submit((free := threading.Event()).wait)
+        tile = np.arange(5)
+        left = weakref.ref(tile)
+        POOL.map(tile.take, range(5))
+        del tile
+        is_freed = left() is None
+        free.set()
+    assert is_freed
 
 
 def test_ctrl_c_stops_a_watched_call():

@@ -63,6 +63,15 @@ def test_a_rare_cluster_off_the_main_axes_keeps_its_neighbours():
     assert recalls(X)[:25].mean() > 0.9
 
 
+def test_a_model_holds_sketches_only_once_it_predicts():
+    X = flat_rows(3000)
+    model = fit(X)
+    index = model._fitted().index
+    assert "sketches" not in vars(index)
+    np.testing.assert_array_equal(model.predict(X), model.labels_)
+    assert len(vars(index)["sketches"].points) == len(X)
+
+
 def test_rows_with_no_main_axes_get_no_sketches():
     X = np.random.default_rng(3).normal(size=(2500, 60))
     assert gpudpc.GraphDPC(neighbors="approximate").fit(X)._fitted().index.projection is None

@@ -83,6 +83,7 @@ class Backend(Protocol):
     xp: Any  # numpy or cupy
     memory: int  # bytes that scratch space may take, over all threads together
     fewest_tasks: int  # into how many items to split a job for `map`, to keep the hardware busy
+    column_bytes: int  # scratch for each column of the points, however small the tiles are
 
     @property
     def paths(self) -> Paths:
@@ -154,7 +155,7 @@ class Backend(Protocol):
         """Offer the points `start:start + len(block)` to the queries `rows` (distinct) of a search.
 
         The result is exact: a matrix product only rules out points that its rounding bound shows
-        to be too far. Scratch is about 4 bytes for each pair, and for each value of either side.
+        to be too far. Scratch is at most about 4 bytes for each pair, and each value of a side.
         """
 
     def rerank(

@@ -31,6 +31,7 @@ class CudaBackend:
     name = "gpu"
     xp: Any = cupy
     fewest_tasks = 1  # one task already fills the device
+    column_bytes = 0
 
     def __init__(self, advance: Callable[[float], None] = lambda _: None) -> None:
         self._advance = advance

@@ -106,8 +106,8 @@ class CellIndex(TileIndex):
         if self.projection:
             sketched = self.sketches.knn(min(k + most_spares(k), self.size - 1), own)
             spares, trust, lost = fit_shortlist(truth, on_host(sketched))
-        squared = backend.distance_tile(self.sketches.take(own), self.centres.points)
-        probes = fit_probes(np.sqrt(backend.to_host(squared)), self.edges, truth.positions, lost)
+        apart = self.sketches.distances_to(self.centres, own, self.centres.positions())
+        probes = fit_probes(backend.to_host(apart), self.edges, truth.positions, lost)
         effort = Effort(*probes, spares, trust)
         self.effort = max(self.effort, effort)
 

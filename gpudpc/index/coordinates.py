@@ -1,12 +1,15 @@
 """What the indexes over coordinates share."""
 
 import math
-from typing import Any
+from itertools import product
+from typing import Any, Self
 
 import numpy as np
 
 from gpudpc.backend import Array, Backend, Search
 from gpudpc.index.base import Filter, Index, Neighbors
+
+_TAKEN_BYTES = 64  # for a value on each side of a tile: two float64 copies, in half of a budget
 
 
 def squared_bound(radius: float) -> float:
@@ -44,8 +47,21 @@ class CoordinateIndex(Index):
         return self.backend.asarray(self.store.take_rows(self.points, positions))
 
     def distances(self, rows: Array, columns: Array) -> Array:
-        tile = self.backend.distance_tile(self.take(rows), self.take(columns))
-        return self.backend.xp.sqrt(tile, out=tile)
+        return self.distances_to(self, rows, columns)
+
+    def distances_to(self, other: Self, rows: Array, columns: Array) -> Array:
+        """Do as `distances` with another index's columns, and take few coordinates at a time."""
+        backend, xp = self.backend, self.backend.xp
+        side = backend.batch_size(_TAKEN_BYTES * self.points.shape[1])
+        if max(len(rows), len(columns)) <= side:
+            tile = backend.distance_tile(self.take(rows), other.take(columns))
+        else:
+            tile = xp.empty((len(rows), len(columns)))
+            for top, left in product(range(0, len(rows), side), range(0, len(columns), side)):
+                down, across = slice(top, top + side), slice(left, left + side)
+                sides = self.take(rows[down]), other.take(columns[across])
+                tile[down, across] = backend.distance_tile(*sides)
+        return xp.sqrt(tile, out=tile)
 
     def pair_distances(self, first: Array, second: Array) -> Array:
         store = self.store
