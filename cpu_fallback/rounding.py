@@ -112,7 +112,7 @@ def _round(_: Any, centred: Any, n_pairs: Any, leaf: Any, terms: Any) -> Any:
 def round_rows(
     matrix: np.ndarray, rows: np.ndarray, centre: np.ndarray, scale: float, n_leaves: int
 ) -> Rounded:
-    """Round `(matrix[rows] - centre) * scale`."""
+    """Round `(matrix[rows] - centre) * scale` into so many leaves."""
     d, n_pairs = len(centre), -(-len(centre) // 2)
     leaves = np.empty((n_leaves, n_pairs, LANES), np.int32)
     terms = np.empty((n_leaves, 2, LANES), np.float32)
