@@ -142,10 +142,9 @@ def _join(
     best, count, kept = choices[0], 0, 0
     for task in range(1, len(choices)):
         for group in range(len(best)):
-            if choices[task, group] >= 0:
-                _offer(
-                    ends, choices[task, group], keys[task, group], np.uint32(group), keys[0], best
-                )
+            link = choices[task, group]
+            if link >= 0:
+                _offer(ends, link, keys[task, group], np.uint32(group), keys[0], best)
     for group in range(len(best)):
         link = best[group]
         paired = link >= 0 and best[ends[link, 0]] == best[ends[link, 1]]

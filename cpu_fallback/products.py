@@ -1,7 +1,7 @@
 """Products of rounded rows, in the manner of `lanes`.
 
-Many processors multiply 16-bit numbers faster than float32, with exact sums. They become
-bits while they are still in registers, where BLAS would store a whole tile of them.
+Many processors multiply 16-bit numbers faster than float32, with exact sums. The sums become bits
+while they are still in registers, where BLAS would store a whole tile of them.
 """
 
 from typing import Any
@@ -73,20 +73,18 @@ def _score_word(
                 builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
                 lanes = builder.gep(queries, [builder.add(builder.mul(pair.index, _LANES), first)])
                 for i, totals in enumerate(sums):
-                    line = builder.add(
-                        builder.mul(builder.add(start, _I64(i)), n_pairs), pair.index
-                    )
-                    points = vectors.load(leaves, builder.mul(line, _LANES))
+                    top = builder.mul(builder.add(start, _I64(i)), n_pairs)
+                    points = vectors.load(leaves, builder.mul(builder.add(top, pair.index), _LANES))
                     for row, total in enumerate(totals):
                         query = builder.gep(lanes, [_I64(row)])
                         products = _pair_products(vectors, "+avx2" in features, points, query)
                         builder.store(builder.add(builder.load(total), products), total)
             return sums
 
-        def finish(leaf: Any, row: int, total: Any) -> None:
+        def finish(leaf: Any, row: int, total: Any, query_lanes: list[Any]) -> None:
             own = builder.gep(terms, [builder.mul(leaf, _I64(2 * LANES))])
             units, halves = (vectors.load(own, _I64(i)) for i in (0, LANES))
-            unit, floor = row_terms[row]
+            unit, floor = query_lanes
             products = builder.fmul(builder.sitofp(builder.load(total), _SINGLES), units)
             scores = vectors.call("fmuladd", products, unit, builder.fneg(halves))
             place = builder.add(leaf, builder.mul(stride, _I64(row)))
@@ -99,16 +97,11 @@ def _score_word(
         stop, own_terms = builder.add(at, _I64(WORD_LEAVES)), builder.gep(query_terms, [first])
         with cgutils.for_range_slice(builder, at, stop, _I64(together)) as (start, _):
             sums = multiply(start)
-            row_terms = [
-                [
-                    vectors.repeat(builder.load(builder.gep(own_terms, [_I64(row + i)])))
-                    for i in (0, LANES)
-                ]
-                for row in range(ROWS)
-            ]
-            for i, totals in enumerate(sums):
-                for row, total in enumerate(totals):
-                    finish(builder.add(start, _I64(i)), row, total)
+            for row in range(ROWS):
+                places = (builder.gep(own_terms, [_I64(row + i)]) for i in (0, LANES))
+                query_lanes = [vectors.repeat(builder.load(place)) for place in places]
+                for i, totals in enumerate(sums):
+                    finish(builder.add(start, _I64(i)), row, totals[row], query_lanes)
         return context[0].get_dummy_value()
 
     return types.void(queries, query_terms, first, leaves, terms, n_pairs, out, at, stride), body
