@@ -76,7 +76,7 @@ def growth_table(run: Run, backends: list[str]) -> str:
             large_case, large = run(case._replace(backend=backend))
             small = measure(large_case._replace(n=large_case.n // 10))
             ratio = (
-                f"**{large.seconds / small.seconds:.1f}×**"
+                f"**{large.seconds / small.seconds:.1f}×** of {small.seconds:.3g} s"
                 if large.seconds and small.seconds
                 else ""
             )
