@@ -46,12 +46,6 @@ def pair_distances(
 
 
 @helper
-def _square(first: np.ndarray, second: np.ndarray, column: int) -> float:
-    apart = np.float64(first[column]) - np.float64(second[column])
-    return apart * apart
-
-
-@helper
 def insert_point(
     squared: np.ndarray,
     positions: np.ndarray,
@@ -104,5 +98,6 @@ def _fill_pairs(
     for i in range(start, stop):
         a, b, total = points[first[i]], points[second[i]], 0.0
         for column in range(points.shape[1]):
-            total += _square(a, b, column)
+            apart = np.float64(a[column]) - np.float64(b[column])
+            total += apart * apart
         squared[i] = total

@@ -45,16 +45,11 @@ def _centre(
 
     def body(*context: Any) -> Any:
         vectors = Vectors(*context)
-        builder, (matrix, d, rows, first, centre, scale, out, sums) = (
-            vectors.builder,
-            vectors.arguments,
-        )
+        builder, singles = vectors.builder, ir.VectorType(_SINGLE, SIDE)
+        matrix, d, rows, first, centre, scale, out, sums = vectors.arguments
         places = (builder.add(first, _I64(i)) for i in range(SIDE))
         pairs = [(row_address(vectors, matrix, d, rows, place), centre) for place in places]
-        total, singles = (
-            cgutils.alloca_once_value(builder, QUAD(None)),
-            ir.VectorType(_SINGLE, SIDE),
-        )
+        total = cgutils.alloca_once_value(builder, QUAD(None))
 
         def keep(_: int, column: Any, apart: Any) -> None:
             scaled = builder.fmul(apart, vectors.repeat(scale, SIDE))

@@ -11,7 +11,7 @@ from cpu_fallback.lanes import Vectors
 SIDE = 4  # of a transposed square
 QUAD = ir.VectorType(ir.DoubleType(), SIDE)
 
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
+_I64 = ir.IntType(64)
 
 
 def row_address(vectors: Vectors, matrix: Any, d: Any, numbers: Any, place: Any) -> Any:
