@@ -16,7 +16,7 @@ from gpudpc.index.tree import TreeIndex
 
 MOST_TREE_COLUMNS = 12
 NEIGHBORS = ("auto", "exact", "approximate")
-# Pairs times columns, with a few more for the scan, that take about a second on two cores.
+# Pairs times columns, with a few more for the scan, that take about half a second on two cores.
 _SLOW_EXACT_SEARCH = 1.5e11
 _SCAN_COLUMNS = 16
 _TREE_VALUE_BYTES = 32  # for each coordinate: its copies in id order, in the tree, and as a query
